@@ -11,7 +11,7 @@ from typing import Any
 
 from benchmarks.measure import timed
 from benchmarks.tables import render
-from curdnet_cli.run import files
+from curdnet_cli.storage import files
 
 
 def jobs(data: Path, out: Path) -> dict[str, list[Any]]:

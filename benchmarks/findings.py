@@ -11,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-from curdnet_cli.corpus.findings import FindingsReader
+from curdnet_cli.text.findings import FindingsReader
 
 
 def measure(folder: Path, organ: str) -> dict:

@@ -6,7 +6,7 @@ import tracemalloc
 
 import numpy as np
 
-from curdnet_cli.run.training import Embeddings
+from curdnet_cli.run.embeddings import Embeddings
 from curdnet_cli.scoring.ranking import rank
 
 

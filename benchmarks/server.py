@@ -26,10 +26,10 @@ import httpx
 import numpy as np
 import psutil
 
-from curdnet_cli.corpus.sentences import split_clauses
-from curdnet_cli.model.drafter import Drafter
+from curdnet_cli.archive.store import Archive
+from curdnet_cli.drafting.drafter import Drafter
 from curdnet_cli.run.directory import MODEL, Run
-from curdnet_cli.web.archive import Archive
+from curdnet_cli.text.sentences import split_clauses
 
 CLIENTS = 8
 

@@ -18,14 +18,14 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from benchmarks.measure import curdnet, median_seconds, timed
 from curdnet_cli.corpus.cases import Case, Dataset
-from curdnet_cli.corpus.words import Segmenter
-from curdnet_cli.model import decoding
-from curdnet_cli.model.drafter import Drafter
-from curdnet_cli.model.exam import padded_tokens
+from curdnet_cli.drafting import decoding
+from curdnet_cli.drafting.drafter import Drafter
+from curdnet_cli.drafting.encoding import padded_tokens
 from curdnet_cli.model.frames import read_pixels
 from curdnet_cli.model.vocabulary import END
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import MODEL, Run
+from curdnet_cli.text.words import Segmenter
 
 
 def one_draft(drafter: Drafter, dataset: Dataset, cases: list[Case]) -> dict[str, float]:

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.measure import curdnet
-from curdnet_cli.corpus.spreadsheet import write_csv
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import Run
+from curdnet_cli.storage.spreadsheet import write_csv
 
 
 def every_nth(data: Path, folder: Path, step: int) -> Path:

@@ -12,11 +12,12 @@ from statistics import fmean
 from typing import Any
 
 from benchmarks.measure import curdnet
-from curdnet_cli.corpus.findings import FindingsReader
-from curdnet_cli.corpus.sentences import split_clauses
-from curdnet_cli.run import directory, files
+from curdnet_cli.run import directory
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import Run
+from curdnet_cli.storage import files
+from curdnet_cli.text.findings import FindingsReader
+from curdnet_cli.text.sentences import split_clauses
 
 BANDS = (0, 0.25, 0.5, 0.75, 1.001)
 

@@ -8,19 +8,19 @@ from __future__ import annotations
 from os import PathLike
 from typing import TYPE_CHECKING
 
-from curdnet_cli.corpus.findings import read_findings
 from curdnet_cli.errors import CurdnetError
+from curdnet_cli.text.findings import read_findings
+from curdnet_cli.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from curdnet_cli.model.api import Model
+    from curdnet_cli.drafting.api import Model
 
-__version__ = "0.1.0"
 __all__ = ["CurdnetError", "evaluate_module", "load", "read_findings"]
 
 
 def load(path: str | PathLike[str], *, device: str | None = None) -> Model:
     """Open a model bundle. `device` defaults to CUDA, then MPS, then the CPU."""
-    from curdnet_cli.model.api import Model
+    from curdnet_cli.drafting.api import Model
 
     return Model(path, device=device)
 

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from curdnet_cli.corpus.simulate import simulate
@@ -71,16 +72,29 @@ def write_config(path, **settings):
 
 
 @pytest.fixture(scope="session")
-def simulated_table(tmp_path_factory):
-    return simulate(tmp_path_factory.mktemp("simulated"), 300, seed=0)
+def common_folder(tmp_path_factory):
+    """A folder that all of pytest-xdist's workers share, so that slow fixtures are made once."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
 
 
 @pytest.fixture(scope="session")
-def trained_run(cli, simulated_table, tmp_path_factory):
+def simulated_table(common_folder):
+    table = common_folder / "simulated" / "cases.csv"
+    with FileLock(common_folder / "simulated.lock"):
+        return table if table.exists() else simulate(table.parent, 300, seed=0)
+
+
+@pytest.fixture(scope="session")
+def trained_run(cli, simulated_table, common_folder):
     """A run trained on simulated English scans. Copy it before changing it."""
-    folder = tmp_path_factory.mktemp("trained")
-    cli("index-dataset", simulated_table, "--run", folder / "run")
-    cli("train", "--run", folder / "run", "--config", write_config(folder / "tiny.json"))
+    if kept := os.environ.get("CURDNET_TEST_RUN"):
+        return Path(kept)
+    folder = common_folder / "trained"
+    with FileLock(common_folder / "trained.lock"):
+        if not (folder / "run" / "training").exists():
+            cli("index-dataset", simulated_table, "--run", folder / "run")
+            cli("train", "--run", folder / "run", "--config", write_config(folder / "tiny.json"))
     return folder / "run"
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from curdnet_cli.corpus.cases import Case, Dataset
 from curdnet_cli.run.dataset import write_dataset
 from curdnet_cli.run.directory import DATASET, TRAINING, Run
-from curdnet_cli.run.training import Embeddings, write_embeddings
+from curdnet_cli.run.embeddings import Embeddings, write_embeddings
 
 CONDITIONS = [
     ("thyroid", "No thyroid nodule, size {}."),

@@ -5,11 +5,13 @@ import json
 import numpy as np
 
 from curdnet_cli.corpus.cases import Case, Dataset
-from curdnet_cli.corpus.masking import mask_report
-from curdnet_cli.run import directory, files
+from curdnet_cli.run import directory
 from curdnet_cli.run.dataset import write_dataset
 from curdnet_cli.run.directory import DATASET, MODEL, TRAINING, Run
-from curdnet_cli.run.training import Embeddings, write_embeddings, write_history
+from curdnet_cli.run.embeddings import Embeddings, write_embeddings
+from curdnet_cli.run.history import write_history
+from curdnet_cli.storage import files
+from curdnet_cli.text.masking import mask_report
 
 NORMAL = "No mass is seen in either breast. The ducts are normal."
 LEFT = "There is a 12 mm mass in the left breast. The ducts are normal."

@@ -9,7 +9,7 @@ from rich.table import Table
 
 from curdnet_cli.commands import train as training
 from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json
-from curdnet_cli.commands.progress import TerminalProgress
+from curdnet_cli.commands.terminal import TerminalProgress
 
 EXAMPLE = "curdnet ablate --preset fast --seeds 3"
 
@@ -31,8 +31,8 @@ def command(
 
     Run it again to go on where it stopped.
     """
-    from curdnet_cli.run.ablation import METRICS, ablate
     from curdnet_cli.run.directory import Run
+    from curdnet_cli.stages.ablation import METRICS, ablate
 
     options = training.train_options(
         preset, config, organs, False, backbone=backbone, epochs=epochs

@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from curdnet_cli import __version__
 from curdnet_cli.commands.console import err
 from curdnet_cli.errors import CurdnetError
+from curdnet_cli.version import __version__
 
 COMMANDS = (
     "demo",

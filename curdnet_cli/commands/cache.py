@@ -7,7 +7,7 @@ from rich.filesize import decimal
 from rich.table import Table
 
 from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json
-from curdnet_cli.run.cache import cache_contents, cache_root, clear_cache
+from curdnet_cli.storage.cache import cache_contents, cache_root, clear_cache
 
 EXAMPLE = "curdnet cache --clear --kind features"
 

@@ -9,7 +9,7 @@ from rich.table import Table
 
 from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json
 from curdnet_cli.commands.pipeline import pipeline_document, print_pipeline
-from curdnet_cli.commands.progress import TerminalProgress
+from curdnet_cli.commands.terminal import TerminalProgress
 
 EXAMPLE = "curdnet demo --run runs/demo"
 
@@ -22,8 +22,8 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Simulate scans, run the whole pipeline on them, and show drafts beside the truth."""
-    from curdnet_cli.run.demo import DESCRIPTION, run_demo
     from curdnet_cli.run.directory import Run
+    from curdnet_cli.stages.demo import DESCRIPTION, run_demo
 
     progress = TerminalProgress()
     progress.note(DESCRIPTION)

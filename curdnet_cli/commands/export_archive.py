@@ -15,9 +15,9 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Export the reading room's signed cases as a table that index-dataset reads."""
-    from curdnet_cli.commands.progress import TerminalProgress
-    from curdnet_cli.web.archive import default_folder
-    from curdnet_cli.web.export import TABLE, export_folder
+    from curdnet_cli.archive.export import TABLE, export_folder
+    from curdnet_cli.archive.store import default_folder
+    from curdnet_cli.commands.terminal import TerminalProgress
 
     cases = export_folder(archive or default_folder(), folder, TerminalProgress())
     if as_json:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json
-from curdnet_cli.commands.progress import TerminalProgress
+from curdnet_cli.commands.terminal import TerminalProgress
 from curdnet_cli.commands.train import BackboneOption, ConfigOption, PresetOption, train_options
 
 EXAMPLE = "curdnet fetch-encoders encoders --language zh"
@@ -24,8 +24,8 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Download the pretrained encoders, for `train --encoders` on a server with no network."""
+    from curdnet_cli.stages.training import chosen_settings
     from curdnet_cli.training.encoders import fetch_encoders
-    from curdnet_cli.training.stage import chosen_settings
 
     settings = chosen_settings(train_options(preset, config, None, False, backbone=backbone))
     names = fetch_encoders(folder, settings, language and language.lower(), TerminalProgress())

@@ -9,15 +9,15 @@ from rich.text import Text
 
 from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json, warn
 from curdnet_cli.commands.index_dataset import ColumnOption, ImagesOption, parse_columns
-from curdnet_cli.commands.progress import TerminalProgress
-from curdnet_cli.corpus.sentences import PLACEHOLDER
+from curdnet_cli.commands.terminal import TerminalProgress
+from curdnet_cli.drafting.results import Draft
 from curdnet_cli.errors import CurdnetError
-from curdnet_cli.model.results import Draft
 from curdnet_cli.run.directory import MODEL, Run
+from curdnet_cli.text.sentences import PLACEHOLDER
 
 if TYPE_CHECKING:
-    from curdnet_cli.model.drafter import Drafter
-    from curdnet_cli.training.drafting import SplitResult
+    from curdnet_cli.drafting.drafter import Drafter
+    from curdnet_cli.stages.generation import SplitResult
 
 EXAMPLE = "curdnet generate left.png right.png"
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".json", ".jsonl")
@@ -58,7 +58,7 @@ def command(
         raise CurdnetError("--output, --column and --images go with a table of cases.")
     if split:
         bundle_path(run, model)
-        from curdnet_cli.training.drafting import draft_split
+        from curdnet_cli.stages.generation import draft_split
 
         result = draft_split(
             Run(run), split, model=model, organ=organ, decode=decode, progress=TerminalProgress()
@@ -70,7 +70,7 @@ def command(
     if drafter.can_retrieve and not drafter.bank:
         TerminalProgress().note("This bundle has no case bank: the generator drafts alone.")
     if table:
-        from curdnet_cli.training.batch import draft_table
+        from curdnet_cli.drafting.table import draft_table
 
         options = (parse_columns(column), images, organ, decode, output)
         drafts = draft_table(drafter, table, *options, TerminalProgress())
@@ -110,7 +110,7 @@ def bundle_path(run: Path, model: Path | None) -> Path:
 
 def load_drafter(run: Path, model: Path | None) -> "Drafter":
     path = bundle_path(run, model)  # before the slow import, so that a mistake shows at once
-    from curdnet_cli.model.drafter import Drafter
+    from curdnet_cli.drafting.drafter import Drafter
 
     return Drafter.load(path)
 

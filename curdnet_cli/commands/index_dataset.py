@@ -9,13 +9,13 @@ import typer
 from rich.table import Table
 
 from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json, warn
-from curdnet_cli.commands.progress import TerminalProgress
+from curdnet_cli.commands.terminal import TerminalProgress
 from curdnet_cli.corpus.cases import SPLITS
 from curdnet_cli.corpus.entries import counted, printable
 from curdnet_cli.errors import CurdnetError
 
 if TYPE_CHECKING:
-    from curdnet_cli.run.indexing import IndexResult
+    from curdnet_cli.stages.indexing import IndexResult
 
 EXAMPLE = "curdnet index-dataset exams.xlsx --images dicom/ --column report=Findings"
 
@@ -59,7 +59,7 @@ def command(
 ) -> None:
     """Check the benchmark or a table of cases, split it, and write dataset/."""
     from curdnet_cli.run.directory import Run
-    from curdnet_cli.run.indexing import IndexOptions, index_dataset
+    from curdnet_cli.stages.indexing import IndexOptions, index_dataset
 
     options = IndexOptions(parse_columns(column), images, skip_bad, seed, resplit)
     result = index_dataset(Run(run), path, options, TerminalProgress())

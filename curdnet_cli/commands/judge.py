@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json
-from curdnet_cli.commands.progress import TerminalProgress
+from curdnet_cli.commands.terminal import TerminalProgress
 from curdnet_cli.scoring.judge.options import JudgeOptions
 
 EXAMPLE = "curdnet judge --direction i2t --limit 100 --endpoint http://127.0.0.1:8080/v1 --llm NAME"
@@ -61,7 +61,7 @@ def command(
     With no --endpoint, a built-in judge compares organ and findings.
     """
     from curdnet_cli.run.directory import Run
-    from curdnet_cli.scoring.judge.stage import judge_split
+    from curdnet_cli.stages.judging import judge_split
 
     options = JudgeOptions(
         direction=direction.lower(),
@@ -84,7 +84,7 @@ def print_verdicts(verdicts: Mapping[str, Any]) -> None:
     from rich import box
     from rich.table import Table
 
-    from curdnet_cli.scoring.judge.stage import describe_controls
+    from curdnet_cli.stages.judging import describe_controls
 
     way = {"i2t": "image to text", "t2i": "text to image"}[verdicts["direction"]]
     name = "LLM-" if verdicts["judge"] == "llm" else ""

@@ -10,13 +10,13 @@ from curdnet_cli.commands import index_dataset as indexing
 from curdnet_cli.commands import train as training
 from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json
 from curdnet_cli.commands.judge import print_verdicts
-from curdnet_cli.commands.progress import TerminalProgress
 from curdnet_cli.commands.report_metrics import print_metrics, print_metrics_warnings
+from curdnet_cli.commands.terminal import TerminalProgress
 from curdnet_cli.run.directory import METRICS, Run
 from curdnet_cli.scoring.judge.options import JudgeOptions
 
 if TYPE_CHECKING:
-    from curdnet_cli.run.pipeline import PipelineResult
+    from curdnet_cli.stages.pipeline import PipelineResult
 
 EXAMPLE = "curdnet pipeline data/usreport --run runs/benchmark"
 
@@ -48,8 +48,8 @@ def command(
 
     With no training options, a model that was trained on the same data is kept.
     """
-    from curdnet_cli.run.indexing import IndexOptions
-    from curdnet_cli.run.pipeline import run_pipeline
+    from curdnet_cli.stages.indexing import IndexOptions
+    from curdnet_cli.stages.pipeline import run_pipeline
 
     flags: dict[str, Any] = {"sampler": sampler, "backbone": backbone, "epochs": epochs}
     result = run_pipeline(

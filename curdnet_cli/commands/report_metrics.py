@@ -10,7 +10,7 @@ from rich.measure import Measurement
 from rich.table import Table
 
 from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json, warn
-from curdnet_cli.commands.progress import TerminalProgress
+from curdnet_cli.commands.terminal import TerminalProgress
 from curdnet_cli.errors import CurdnetError
 
 EXAMPLE = "curdnet report-metrics --compare runs/plain runs/no-matcher"
@@ -49,7 +49,7 @@ def command(
     if more and not compare:
         raise CurdnetError(f"'{more[0]}' needs an option before it: --predictions or --compare.")
     from curdnet_cli.run.directory import METRICS, Run
-    from curdnet_cli.run.metrics import MetricsOptions, report_metrics
+    from curdnet_cli.stages.metrics import MetricsOptions, report_metrics
 
     others = (*(compare or ()), *(more or ()))
     options = MetricsOptions(split, predictions, others, lexicon, meteor, meteor_timeout, html)

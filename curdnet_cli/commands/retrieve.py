@@ -34,7 +34,7 @@ def command(
         raise CurdnetError("Give one of: a case's images, --text, or --split.")
     if split is not None:
         from curdnet_cli.run.directory import Run
-        from curdnet_cli.scoring.ranking import rank_split
+        from curdnet_cli.stages.retrieval import rank_split
 
         if model:
             raise CurdnetError("--split ranks with the run's own model, so it takes no --model.")

@@ -29,7 +29,7 @@ def command(
 ) -> None:
     """Show the batches that training would draw: EchoDice beside the natural mix."""
     from curdnet_cli.run.directory import Run
-    from curdnet_cli.run.sampling import sample_preview
+    from curdnet_cli.stages.sampling import sample_preview
 
     preview = sample_preview(
         Run(run), sampler=sampler, batch_size=batch_size, k=k, batches=batches, seed=seed

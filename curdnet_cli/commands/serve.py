@@ -36,9 +36,9 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Open the reading room: a web page to draft, compare, sign and archive reports."""
-    from curdnet_cli.commands.progress import TerminalProgress
+    from curdnet_cli.archive.store import default_folder
+    from curdnet_cli.commands.terminal import TerminalProgress
     from curdnet_cli.run.directory import Run
-    from curdnet_cli.web.archive import default_folder
     from curdnet_cli.web.guards import Access
     from curdnet_cli.web.server import serve
 

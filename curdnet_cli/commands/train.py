@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json
-from curdnet_cli.commands.progress import TerminalProgress
+from curdnet_cli.commands.terminal import TerminalProgress
 from curdnet_cli.model.pretrained import ENCODERS_VARIABLE
 
 if TYPE_CHECKING:
-    from curdnet_cli.training.stage import TrainOptions, TrainResult
+    from curdnet_cli.stages.training import TrainOptions, TrainResult
 
 EXAMPLE = "curdnet train --organs all --sampler echodice --preset fast"
 
@@ -65,7 +65,7 @@ def command(
 ) -> None:
     """Train ReportMatcher and ReportGenerator together, and write model/."""
     from curdnet_cli.run.directory import Run
-    from curdnet_cli.training.stage import train
+    from curdnet_cli.stages.training import train
 
     options = train_options(
         preset,
@@ -91,8 +91,8 @@ def train_options(
     preset: str | None, config: Path | None, organs: str | None, no_matcher: bool, **flags: Any
 ) -> "TrainOptions":
     """Flags win over the settings file, and that wins over the preset."""
+    from curdnet_cli.stages.training import TrainOptions
     from curdnet_cli.training.settings import read_config
-    from curdnet_cli.training.stage import TrainOptions
 
     overrides = read_config(config) if config else {}
     overrides |= {name: value for name, value in flags.items() if value is not None}

@@ -1,1 +1,1 @@
-"""Cases, and the readers of their tables, images and reports."""
+"""Cases: their checks, splits and sampling, and simulated ones."""

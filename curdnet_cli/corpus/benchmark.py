@@ -6,8 +6,8 @@ from pathlib import Path
 
 from curdnet_cli.corpus.cases import SPLITS
 from curdnet_cli.corpus.entries import Entry, Place, Source
-from curdnet_cli.corpus.organs import canonical_organ
 from curdnet_cli.errors import CurdnetError
+from curdnet_cli.text.organs import canonical_organ
 
 ORGANS = ("Mammary", "Thyroid", "Liver")
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from curdnet_cli.corpus.cases import SPLITS, Case
 from curdnet_cli.corpus.entries import MAX_REPORT_CHARACTERS, Entry, Problem, counted, some
-from curdnet_cli.corpus.images import MAX_IMAGES_PER_CASE, read_frames
 from curdnet_cli.errors import CurdnetError, Notice
+from curdnet_cli.imaging.images import MAX_IMAGES_PER_CASE, read_frames
 from curdnet_cli.progress import Progress
-from curdnet_cli.run.files import file_digest
+from curdnet_cli.storage.files import file_digest
 
 _THREADS = min(4, os.cpu_count() or 1)  # each may hold a decoded cine loop
 _CHUNK = 32

@@ -1,1 +1,1 @@
-"""The network, its decoding, and the bundle that holds it."""
+"""The networks and the bundle that stores them."""

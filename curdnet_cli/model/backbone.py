@@ -15,7 +15,7 @@ from curdnet_cli.model.hardware import Hardware
 from curdnet_cli.model.pretrained import local_folder, unavailable
 from curdnet_cli.model.settings import ModelSettings
 from curdnet_cli.model.winograd import use_winograd
-from curdnet_cli.run.files import read_json
+from curdnet_cli.storage.files import read_json
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from curdnet_cli.model.consensus import Candidate, product
-from curdnet_cli.model.results import SimilarCase
+from curdnet_cli.model.candidate import Candidate, product
+
+
+@dataclass(frozen=True)
+class SimilarCase:
+    id: str
+    organ: str
+    score: float
+    """Cosine similarity in the matcher's joint space."""
+    report: str
 
 
 @dataclass(frozen=True)

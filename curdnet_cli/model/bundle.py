@@ -11,17 +11,17 @@ from safetensors.numpy import load_file as load_arrays
 from safetensors.numpy import save as arrays_to_bytes
 from safetensors.torch import load_file, save
 
-from curdnet_cli import __version__
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.model.backbone import Backbone, BackboneSpec
 from curdnet_cli.model.bank import Bank, Wordings
-from curdnet_cli.model.consensus import Candidate
+from curdnet_cli.model.candidate import Candidate
+from curdnet_cli.model.familiarity import Familiarity
 from curdnet_cli.model.manifest import BANK, FORMAT_VERSION, has_bank, read_manifest, write_manifest
 from curdnet_cli.model.network import CURDNet, Outputs
 from curdnet_cli.model.settings import ModelSettings
-from curdnet_cli.model.trust import Familiarity
 from curdnet_cli.model.vocabulary import Vocabulary
-from curdnet_cli.run import files
+from curdnet_cli.storage import files
+from curdnet_cli.version import __version__
 
 TEXT_ENCODER = "text-encoder"
 LEXICON = "lexicon.toml"

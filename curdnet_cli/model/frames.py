@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from curdnet_cli.corpus.images import read_frames
+from curdnet_cli.imaging.images import read_frames
 from curdnet_cli.model.settings import ModelSettings
 
 _NOT_BLACK = [0] * 13 + [255] * 243  # JPEG leaves noise of a few grey levels in black margins

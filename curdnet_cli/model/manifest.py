@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from curdnet_cli.errors import CurdnetError
-from curdnet_cli.run import files
+from curdnet_cli.storage import files
 
 FORMAT_VERSION = 1
 BANK = "bank"

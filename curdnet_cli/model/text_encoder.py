@@ -8,11 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from curdnet_cli.corpus.sentences import split_clauses
 from curdnet_cli.model.hardware import Hardware
 from curdnet_cli.model.matcher import ReportBatch
 from curdnet_cli.model.pretrained import local_folder, unavailable
 from curdnet_cli.model.vocabulary import Vocabulary, Words
+from curdnet_cli.text.sentences import split_clauses
 
 
 def default_text_encoder(language: str) -> str:

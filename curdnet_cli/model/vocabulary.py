@@ -8,8 +8,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from curdnet_cli.corpus.sentences import PLACEHOLDER
-from curdnet_cli.corpus.words import Segmenter
+from curdnet_cli.text.sentences import PLACEHOLDER
+from curdnet_cli.text.words import Segmenter
 
 Words = tuple[str, ...]
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from curdnet_cli.run.training import Embeddings
+from curdnet_cli.run.embeddings import Embeddings
 
 DIRECTIONS = {"i2t": "Image to text", "t2i": "Text to image"}
 

@@ -9,10 +9,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from curdnet_cli.progress import Progress
 from curdnet_cli.report import projection, tables
-from curdnet_cli.report.cases import INVENTED, MISSED, WRONG_SIDE, Marked, ScoredCase, mark
 from curdnet_cli.report.evidence import DIRECTIONS, Evidence
+from curdnet_cli.report.examples import INVENTED, MISSED, WRONG_SIDE, Marked, ScoredCase, mark
 from curdnet_cli.report.tables import Document, Row, Table, number
-from curdnet_cli.run.training import Embeddings
+from curdnet_cli.run.embeddings import Embeddings
 from curdnet_cli.scoring.split import Split
 
 CASES_SHOWN = 10

@@ -4,8 +4,8 @@ import hashlib
 
 import numpy as np
 
-from curdnet_cli.run import files
-from curdnet_cli.run.cache import cache_folder
+from curdnet_cli.storage import files
+from curdnet_cli.storage.cache import cache_folder
 
 MAX_CASES = 750
 MIN_CASES = 4

@@ -1,1 +1,1 @@
-"""The run directory and the shared cache: artifact paths, formats and versions."""
+"""The paths, records and staleness of a run directory."""

@@ -7,8 +7,8 @@ from typing import Any
 
 from curdnet_cli.corpus.cases import Case, Dataset
 from curdnet_cli.errors import CurdnetError
-from curdnet_cli.run import files
 from curdnet_cli.run.directory import DATASET, Run
+from curdnet_cli.storage import files
 
 
 def write_dataset(

@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from curdnet_cli.errors import CurdnetError
-from curdnet_cli.run import files
+from curdnet_cli.storage import files
 
 FORMAT_VERSION = 1
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from curdnet_cli.errors import CurdnetError, Notice
 from curdnet_cli.progress import SILENT, Progress
-from curdnet_cli.run import files
 from curdnet_cli.scoring import bootstrap, controls, meteor, published
 from curdnet_cli.scoring.predictions import Drafts, name_ids
 from curdnet_cli.scoring.scorer import protocol
 from curdnet_cli.scoring.split import Split
+from curdnet_cli.storage import files
 
 FORMAT_VERSION = 1
 CONTROLS = ("blind", "shuffled", "nearest", "novel")

@@ -15,9 +15,9 @@ from typing import IO
 import numpy as np
 
 from curdnet_cli.progress import SILENT, Progress
-from curdnet_cli.run import files
-from curdnet_cli.run.cache import cache_folder
 from curdnet_cli.scoring.bootstrap import Scores, Statistic, ratio
+from curdnet_cli.storage import files
+from curdnet_cli.storage.cache import cache_folder
 
 Pair = tuple[str, str]
 """A draft and its reference, each as words joined by spaces."""

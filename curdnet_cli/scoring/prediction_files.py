@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from curdnet_cli.corpus.cases import Dataset
-from curdnet_cli.corpus.columns import describe_columns, plain_name
 from curdnet_cli.corpus.entries import Place, counted, printable
-from curdnet_cli.corpus.sheets import MAX_TABLE_BYTES, Sheet
-from curdnet_cli.corpus.table_files import decode, read_sheets
+from curdnet_cli.corpus.tables.columns import describe_columns, plain_name
+from curdnet_cli.corpus.tables.sheets import MAX_TABLE_BYTES, Sheet
+from curdnet_cli.corpus.tables.table_files import decode, read_sheets
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.progress import SILENT, Progress
 from curdnet_cli.scoring.predictions import name_ids

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from curdnet_cli.run import files
+from curdnet_cli.storage import files
 
 # Digests of the sorted ids and reports of each organ's official test split.
 _OFFICIAL_TEST = {

@@ -8,10 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from curdnet_cli import __version__
-from curdnet_cli.corpus.findings import FindingsReader
-from curdnet_cli.corpus.words import Segmenter
-from curdnet_cli.run import files
 from curdnet_cli.scoring import clinical, text
 from curdnet_cli.scoring.bootstrap import (
     RESAMPLES,
@@ -23,6 +19,10 @@ from curdnet_cli.scoring.bootstrap import (
     mean_of,
 )
 from curdnet_cli.scoring.meteor import Pair, meteor_statistic
+from curdnet_cli.storage import files
+from curdnet_cli.text.findings import FindingsReader
+from curdnet_cli.text.words import Segmenter
+from curdnet_cli.version import __version__
 
 METRICS = {
     "bleu1": "BLEU-1",

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from curdnet_cli.corpus.cases import Case, Dataset
-from curdnet_cli.corpus.findings import FindingsReader
-from curdnet_cli.corpus.masking import mask_report
-from curdnet_cli.corpus.words import Segmenter
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.scoring.bootstrap import paired_test
 from curdnet_cli.scoring.meteor import align
 from curdnet_cli.scoring.predictions import Drafts, check_ids
 from curdnet_cli.scoring.scorer import Reading, Scorer
+from curdnet_cli.text.findings import FindingsReader
+from curdnet_cli.text.masking import mask_report
+from curdnet_cli.text.words import Segmenter
 
 
 def score_drafts(

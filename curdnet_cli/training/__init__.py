@@ -1,1 +1,1 @@
-"""Settings, the feature cache, the loop and its checkpoints."""
+"""Settings, losses, the training loop and checkpoints."""

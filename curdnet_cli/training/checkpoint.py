@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from curdnet_cli.errors import CurdnetError
-from curdnet_cli.run import files
+from curdnet_cli.storage import files
 
 FORMAT_VERSION = 1
 

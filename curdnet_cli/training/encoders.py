@@ -10,7 +10,7 @@ from curdnet_cli.model.pretrained import folder_name, unavailable
 from curdnet_cli.model.settings import NO_TEXT_ENCODER
 from curdnet_cli.model.text_encoder import default_text_encoder, load_text_encoder
 from curdnet_cli.progress import Progress
-from curdnet_cli.run import files
+from curdnet_cli.storage import files
 from curdnet_cli.training.settings import Settings
 
 

@@ -10,14 +10,14 @@ import numpy as np
 import torch
 
 from curdnet_cli.corpus.cases import Case
+from curdnet_cli.drafting.decoder import Writer
+from curdnet_cli.drafting.encoding import Exam, examine, in_batches, padded_tokens
 from curdnet_cli.model.bank import Bank, Wordings
 from curdnet_cli.model.bundle import Bundle
-from curdnet_cli.model.consensus import Candidate
-from curdnet_cli.model.exam import Exam, examine, in_batches, padded_tokens
-from curdnet_cli.model.trust import Familiarity, Moments
-from curdnet_cli.model.writer import Writer
+from curdnet_cli.model.candidate import Candidate
+from curdnet_cli.model.familiarity import Familiarity, Moments
 from curdnet_cli.progress import SILENT, Progress
-from curdnet_cli.run.training import Embeddings
+from curdnet_cli.run.embeddings import Embeddings
 from curdnet_cli.scoring.text import bleu4
 from curdnet_cli.training.objective import Batch, Objective
 from curdnet_cli.training.setup import Setup

@@ -21,8 +21,8 @@ from curdnet_cli.model.frames import Frames, read_pixels
 from curdnet_cli.model.hardware import Hardware
 from curdnet_cli.model.settings import ModelSettings
 from curdnet_cli.progress import SILENT, Progress
-from curdnet_cli.run import files
-from curdnet_cli.run.cache import cache_folder
+from curdnet_cli.storage import files
+from curdnet_cli.storage.cache import cache_folder
 
 _VERSION = 1  # raise it when reading or resizing an image gives other pixels
 _BATCH = 16  # frames through the backbone at once

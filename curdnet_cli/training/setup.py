@@ -9,7 +9,6 @@ from torch import Tensor
 
 from curdnet_cli.corpus.cases import SPLITS, Case, Dataset
 from curdnet_cli.corpus.echodice import EchoDice
-from curdnet_cli.corpus.findings import FindingsReader
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.model import text_encoder
 from curdnet_cli.model.backbone import new_backbone
@@ -22,8 +21,9 @@ from curdnet_cli.model.settings import NO_TEXT_ENCODER
 from curdnet_cli.model.text_encoder import ReportTable
 from curdnet_cli.model.vocabulary import Vocabulary, Words
 from curdnet_cli.progress import Progress
-from curdnet_cli.run import files
-from curdnet_cli.run.cache import cache_folder
+from curdnet_cli.storage import files
+from curdnet_cli.storage.cache import cache_folder
+from curdnet_cli.text.findings import FindingsReader
 from curdnet_cli.training.features import FeatureStore, read_entry, write_entry
 from curdnet_cli.training.settings import Settings
 from curdnet_cli.training.targets import Wordbook, common_terms, indicator, terms_of

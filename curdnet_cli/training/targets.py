@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from curdnet_cli.corpus.cases import Case, Dataset
-from curdnet_cli.corpus.findings import FindingsReader
-from curdnet_cli.corpus.words import Segmenter
-from curdnet_cli.model.consensus import Candidate
+from curdnet_cli.model.candidate import Candidate
 from curdnet_cli.model.vocabulary import Words, split_words
+from curdnet_cli.text.findings import FindingsReader
+from curdnet_cli.text.words import Segmenter
 
 
 class Wordbook:

@@ -1,1 +1,1 @@
-"""The reading room: server, page and archive."""
+"""The reading room's routes, guards and page."""

@@ -12,8 +12,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from curdnet_cli.archive.refusal import Refusal
 from curdnet_cli.errors import CurdnetError
-from curdnet_cli.web.refusal import Refusal
 
 MAX_UPLOAD_BYTES = 512 * 2**20
 MAX_JSON_BYTES = 256 * 2**10

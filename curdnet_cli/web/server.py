@@ -8,15 +8,15 @@ from pathlib import Path
 import uvicorn
 from filelock import FileLock, Timeout
 
+from curdnet_cli.archive.store import Archive
 from curdnet_cli.corpus.cases import Dataset
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.progress import Progress
+from curdnet_cli.room.reading_room import ReadingRoom
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import DATASET, METRICS, MODEL, SAMPLING, TRAINING, Run
-from curdnet_cli.web.app import create_app
-from curdnet_cli.web.archive import Archive
+from curdnet_cli.web.application import create_app
 from curdnet_cli.web.guards import Access
-from curdnet_cli.web.room import ReadingRoom
 
 
 def serve(
@@ -45,7 +45,7 @@ def serve(
         is_own = bundle.resolve() == run.path(MODEL).resolve()
         dataset = _training_data(run, progress) if is_own else None
 
-        from curdnet_cli.model.drafter import Drafter  # slow, so mistakes are reported first
+        from curdnet_cli.drafting.drafter import Drafter  # slow, so mistakes are reported first
 
         room = stack.enter_context(closing(ReadingRoom(Drafter.load(bundle), dataset, archive)))
         config = uvicorn.Config(

@@ -11,7 +11,7 @@ from pydicom.uid import ExplicitVRLittleEndian, UltrasoundImageStorage, generate
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import Run
-from curdnet_cli.run.indexing import IndexOptions, index_dataset
+from curdnet_cli.stages.indexing import IndexOptions, index_dataset
 
 
 def picture(path, shade):

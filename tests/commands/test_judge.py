@@ -16,7 +16,7 @@ from curdnet_cli import CurdnetError
 from curdnet_cli.run import directory
 from curdnet_cli.scoring.judge import chat
 from curdnet_cli.scoring.judge.options import DEFAULT_PROMPT, JudgeOptions
-from curdnet_cli.scoring.judge.stage import is_judged, judge_split, read_verdicts
+from curdnet_cli.stages.judging import is_judged, judge_split, read_verdicts
 from tests.matched_run import make_run
 
 

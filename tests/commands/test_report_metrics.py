@@ -12,7 +12,7 @@ from curdnet_cli.commands.report_metrics import print_metrics
 from curdnet_cli.corpus.cases import Dataset
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.run.directory import METRICS
-from curdnet_cli.run.metrics import MetricsOptions, metrics_are_current, report_metrics
+from curdnet_cli.stages.metrics import MetricsOptions, metrics_are_current, report_metrics
 from tests.scored_runs import (
     DRAFTS,
     LEFT,

@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from curdnet_cli.corpus.findings import read_findings
-from curdnet_cli.corpus.images import read_frames
 from curdnet_cli.corpus.simulate import simulate
+from curdnet_cli.imaging.images import read_frames
+from curdnet_cli.text.findings import read_findings
 
 
 def rows_of(table):

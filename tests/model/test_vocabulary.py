@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from curdnet_cli.corpus.sentences import PLACEHOLDER
-from curdnet_cli.corpus.words import Segmenter
 from curdnet_cli.model.vocabulary import UNKNOWN, Vocabulary, split_words
+from curdnet_cli.text.sentences import PLACEHOLDER
+from curdnet_cli.text.words import Segmenter
 
 PIECES = [
     "左叶",

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import curdnet_cli
-from curdnet_cli.run.files import read_json, read_jsonl
-from curdnet_cli.web.archive import Archive
+from curdnet_cli.archive.store import Archive
+from curdnet_cli.storage.files import read_json, read_jsonl
 
 
 @pytest.fixture(params=["v1"])

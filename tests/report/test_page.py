@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from curdnet_cli.corpus.cases import Dataset
-from curdnet_cli.corpus.words import Segmenter
-from curdnet_cli.report.cases import mark
+from curdnet_cli.report.examples import mark
 from curdnet_cli.run.directory import METRICS
-from curdnet_cli.run.metrics import MetricsOptions, metrics_are_current, report_metrics
 from curdnet_cli.scoring.judge.options import JudgeOptions
-from curdnet_cli.scoring.judge.stage import judge_split
+from curdnet_cli.stages.judging import judge_split
+from curdnet_cli.stages.metrics import MetricsOptions, metrics_are_current, report_metrics
+from curdnet_cli.text.words import Segmenter
 from tests.scored_runs import DRAFTS, case, drafted_run, write_predictions
 
 OPTIONS = MetricsOptions(meteor=False)

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from curdnet_cli.corpus.cases import Dataset
-from curdnet_cli.corpus.spreadsheet import write_csv
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.scoring.prediction_files import read_predictions
 from curdnet_cli.scoring.split import score_drafts
+from curdnet_cli.storage.spreadsheet import write_csv
 from tests.scored_runs import DRAFTS, NORMAL, breast_dataset, case
 
 EXPECTED = {"007": "肝脏正常，未见结节。", "12": "", "13": "胆囊正常。"}

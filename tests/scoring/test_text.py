@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge, my_lcs
 
-from curdnet_cli.corpus.words import Segmenter
-from curdnet_cli.run.cache import cache_folder
 from curdnet_cli.scoring import controls, text
+from curdnet_cli.storage.cache import cache_folder
+from curdnet_cli.text.words import Segmenter
 
 WORDS = st.lists(st.sampled_from("abc"), max_size=12)
 PAIRS = st.lists(st.tuples(WORDS, WORDS.filter(bool)), min_size=1, max_size=6)

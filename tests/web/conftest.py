@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 from starlette.testclient import TestClient
 
+from curdnet_cli.archive.store import Archive
+from curdnet_cli.room.reading_room import ReadingRoom
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import MODEL, Run
-from curdnet_cli.web.app import create_app
-from curdnet_cli.web.archive import Archive
+from curdnet_cli.web.application import create_app
 from curdnet_cli.web.guards import Access
-from curdnet_cli.web.room import ReadingRoom
 
 
 @pytest.fixture(scope="session")
@@ -29,7 +29,7 @@ def scans(dataset):
 
 @pytest.fixture(scope="session")
 def drafter(trained_run):
-    from curdnet_cli.model.drafter import Drafter
+    from curdnet_cli.drafting.drafter import Drafter
 
     return Drafter.load(Run(trained_run).path(MODEL))
 

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import curdnet_cli.web
-from curdnet_cli.corpus.sentences import PLACEHOLDER
+from curdnet_cli.text.sentences import PLACEHOLDER
 
 STATIC = Path(curdnet_cli.web.__file__).with_name("static")
 TOKEN = "a-token-for-these-tests"

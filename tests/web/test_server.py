@@ -6,8 +6,8 @@ from threading import Event
 
 import httpx
 
+from curdnet_cli.archive.store import Archive
 from curdnet_cli.run.directory import MODEL, Run
-from curdnet_cli.web.archive import Archive
 
 
 def test_eight_clients_and_then_a_kill_in_the_middle_of_their_saves(

@@ -8,13 +8,13 @@ from typing import Any
 import datasets
 import evaluate
 
-from curdnet_cli.corpus.findings import FindingsReader
-from curdnet_cli.corpus.language import detect_language
-from curdnet_cli.corpus.organs import canonical_organ
-from curdnet_cli.corpus.words import Segmenter
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.scoring.meteor import align
 from curdnet_cli.scoring.scorer import Reading, Scorer, protocol
+from curdnet_cli.text.findings import FindingsReader
+from curdnet_cli.text.language import detect_language
+from curdnet_cli.text.organs import canonical_organ
+from curdnet_cli.text.words import Segmenter
 
 _INPUTS = """
 Args:

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 from curdnet_cli.corpus.cases import Case, Dataset
-from curdnet_cli.corpus.findings import FindingsReader
+from curdnet_cli.text.findings import FindingsReader
 
 
 class FindingsJudge:

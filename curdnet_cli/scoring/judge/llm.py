@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Sequence
 
 from curdnet_cli.progress import Progress
-from curdnet_cli.run import files
-from curdnet_cli.run.cache import cache_folder
 from curdnet_cli.scoring.judge.answers import is_unfinished, read_answer
 from curdnet_cli.scoring.judge.chat import Chat, Endpoint, Rejected
 from curdnet_cli.scoring.judge.options import JudgeOptions
+from curdnet_cli.storage import files
+from curdnet_cli.storage.cache import cache_folder
 
 ROOMS = (128, 1024, 4096)
 """The tokens allowed for an answer. One that is empty or cut off is given the next."""

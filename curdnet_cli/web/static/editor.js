@@ -35,7 +35,7 @@ export function render() {
   showHint();
 }
 
-// The same cuts as curdnet_cli.corpus.sentences makes.
+// The same cuts as curdnet_cli.text.sentences makes.
 const sentences = () => area.value.match(/.+?(?:[。！？；]+\s*|[.!?;]+\s+|\n\s*|$)/gs) ?? [];
 
 const markBlanks = (sentence) =>

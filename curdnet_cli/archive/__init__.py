@@ -1,0 +1,1 @@
+"""Saved and signed cases, and their search and export."""

@@ -1,0 +1,99 @@
+"""The archive's SQLite file: creating it, checking its format, and transactions."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from curdnet_cli.errors import CurdnetError
+from curdnet_cli.storage.files import check_version
+
+FORMAT_VERSION = 1
+FILE_NAME = "archive.sqlite3"
+_APPLICATION_ID = int.from_bytes(b"CURD")
+
+
+class Database:
+    """One connection, which threads take turns to use."""
+
+    def __init__(self, folder: Path) -> None:
+        path = folder / FILE_NAME
+        _prepare_folder(folder, path)
+        self._lock = threading.RLock()
+        self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        self._connection.row_factory = sqlite3.Row
+        try:
+            self._open(path)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, sqlite3.DatabaseError):
+                raise CurdnetError(
+                    f"{path} cannot be opened: {error}. Restore it from a backup, "
+                    "or choose another --archive."
+                ) from error
+            raise
+
+    def _open(self, path: Path) -> None:
+        run = self._connection.execute
+        if not run("SELECT 1 FROM sqlite_master").fetchone():
+            schema = Path(__file__).with_name("archive.sql").read_text("utf-8")
+            self._connection.executescript(
+                f"BEGIN; {schema} PRAGMA application_id = {_APPLICATION_ID};"
+                f"PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
+            )
+            sync_to_disk(path.parent)
+        if run("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+            raise CurdnetError(f"{path} is not a curdnet archive. Choose another --archive.")
+        check_version(run("PRAGMA user_version").fetchone()[0], FORMAT_VERSION, path)
+        for pragma in ("journal_mode = WAL", "foreign_keys = ON", "secure_delete = ON"):
+            run(f"PRAGMA {pragma}")
+
+    def rows(self, query: str, *parameters: Any) -> list[sqlite3.Row]:
+        with self._lock:
+            return self._connection.execute(query, parameters).fetchall()
+
+    @contextmanager
+    def transaction(self, *, durable: bool = True) -> Iterator[sqlite3.Connection]:
+        """Any commit survives a killed process. A durable one also survives a power cut."""
+        with self._lock, self._connection as connection:
+            connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+
+    def erase_log(self) -> None:
+        """Deleted text lingers in the write-ahead log until the log is emptied."""
+        self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+
+def _prepare_folder(folder: Path, path: Path) -> None:
+    if folder.is_file():
+        raise CurdnetError(f"{folder} is a file. --archive names a folder.")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not path.exists() and any(not entry.name.startswith(".") for entry in folder.iterdir()):
+        raise CurdnetError(
+            f"{folder} holds other files and no archive. Give --archive a new or empty folder."
+        )
+    # Closing any handle on the file would drop the locks that SQLite holds on it in this process.
+    if not path.exists():
+        path.touch(mode=0o600)
+    # A copy or a restored backup may have come back readable by all.
+    folder.chmod(0o700)
+    path.chmod(0o600)
+
+
+def sync_to_disk(path: Path) -> None:
+    """Flush a file, or a folder's list of names."""
+    if path.is_dir() and os.name == "nt":
+        return
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

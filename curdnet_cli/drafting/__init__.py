@@ -1,0 +1,1 @@
+"""From an exam to a draft: decoding, confidence and the Python API."""

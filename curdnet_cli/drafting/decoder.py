@@ -1,0 +1,98 @@
+"""Choosing the words of a report, from an exam."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from curdnet_cli.drafting import decoding
+from curdnet_cli.drafting.consensus import Pool, finding_stakes
+from curdnet_cli.drafting.encoding import Exam, padded_tokens
+from curdnet_cli.model.bank import Wordings
+from curdnet_cli.model.candidate import Candidate
+from curdnet_cli.model.network import CURDNet
+from curdnet_cli.model.settings import ModelSettings
+from curdnet_cli.text.findings import FindingsReader
+
+
+@dataclass(frozen=True)
+class Choice:
+    report: Candidate
+    pool: Pool
+    chances: dict[str, float]
+    """The probability of each of the organ's findings."""
+    cut_short: bool
+
+
+@dataclass(frozen=True)
+class Writer:
+    network: CURDNet
+    settings: ModelSettings
+    reader: FindingsReader
+    prevalence: Mapping[str, float]
+    wordings: Wordings | None
+
+    def likeliest_organ(self, exam: Exam) -> str:
+        votes = exam.organs.clamp(min=1e-9).log().sum(dim=0)
+        return self.network.outputs.organs[int(votes.argmax())]
+
+    @torch.inference_mode()
+    def write(self, exams: Sequence[Exam], organs: Sequence[str], decode: str) -> list[Choice]:
+        """Every decoding builds the pool, since confidences come from it."""
+        network, settings = self.network, self.settings
+        generator, limit = network.generator, settings.max_tokens
+        tokens, present = padded_tokens(exams)
+        state = generator.start(tokens, present)
+        indices = [network.outputs.organs.index(organ) for organ in organs]
+        starts = network.start_tokens(torch.tensor(indices, device=tokens.device))
+
+        seeds = [exam.keys for exam in exams]
+        count = settings.samples * (1 if self.wordings and settings.neighbours else 3)
+        samples = decoding.sample(generator, state, starts, limit, count, seeds)
+        written = None
+        if decode == "greedy":
+            written = decoding.greedy(generator, state, starts, limit)
+        elif decode == "beam":
+            written = decoding.beam(generator, state, starts, limit, settings.beam_size)
+
+        choices = []
+        for i, (exam, organ) in enumerate(zip(exams, organs, strict=True)):
+            ended = [report for report in samples[i] if len(report) < limit]
+            pool = self._pool(exam, organ, ended or samples[i])
+            chances = {
+                name: (chance + pool.share_with(name)) / 2
+                for name, chance in _of_organ(exam.findings, organ).items()
+            }
+            if written is None:
+                usual = _of_organ(self.prevalence, organ)
+                stakes = finding_stakes(chances, usual, settings.findings_weight)
+                report = pool.best(settings.recall_weight, stakes)
+                cut_short = not ended and report.words in map(network.vocabulary.decode, samples[i])
+            else:
+                report, cut_short = self._candidate(written[i], organ), len(written[i]) == limit
+            choices.append(Choice(report, pool, chances, cut_short))
+        return choices
+
+    def _pool(self, exam: Exam, organ: str, samples: Sequence[Sequence[int]]) -> Pool:
+        drawn = Counter(map(tuple, samples))
+        candidates = [self._candidate(tokens, organ) for tokens in drawn]
+        weights = np.array(list(drawn.values())) / len(samples)
+        matcher, settings = self.network.matcher, self.settings
+        if matcher and self.wordings and exam.embedding is not None:
+            query = exam.embedding * float(matcher.scale)
+            neighbours, belief = self.wordings.likeliest(query, organ, settings.neighbours)
+            candidates += neighbours
+            share = settings.sample_weight
+            weights = np.concatenate([weights * share, belief * (1 - share)])
+        return Pool(candidates, weights / weights.sum())
+
+    def _candidate(self, tokens: Sequence[int], organ: str) -> Candidate:
+        words = self.network.vocabulary.decode(tokens)
+        return Candidate(words, frozenset(self.reader.read("".join(words), organ)))
+
+
+def _of_organ(values: Mapping[str, float], organ: str) -> dict[str, float]:
+    names = {key: key.rpartition("/") for key in values}
+    return {name: values[key] for key, (owner, _, name) in names.items() if owner == organ}

@@ -1,0 +1,149 @@
+"""A loaded bundle at work: examine images, draft a report, find similar cases."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from curdnet_cli.drafting import confidence
+from curdnet_cli.drafting.decoder import Choice, Writer
+from curdnet_cli.drafting.encoding import Exam, examine
+from curdnet_cli.drafting.results import Draft
+from curdnet_cli.errors import CurdnetError, Notice
+from curdnet_cli.imaging.images import find_images
+from curdnet_cli.model import text_encoder
+from curdnet_cli.model.bank import Bank, SimilarCase
+from curdnet_cli.model.bundle import TEXT_ENCODER, Bundle, read_bundle
+from curdnet_cli.model.frames import Frames, read_pixels
+from curdnet_cli.model.hardware import Hardware
+from curdnet_cli.model.matcher import TrainedText
+from curdnet_cli.model.settings import DECODINGS, NO_TEXT_ENCODER
+from curdnet_cli.model.vocabulary import split_words
+from curdnet_cli.text.findings import FindingsReader
+from curdnet_cli.text.organs import canonical_organ
+from curdnet_cli.text.words import Segmenter
+
+MAX_QUERY_CHARACTERS = 20_000
+
+
+class Drafter:
+    """Not safe to call from several threads at once."""
+
+    def __init__(self, bundle: Bundle, device: str | None = None) -> None:
+        assert bundle.familiarity is not None
+        self.bundle, self.familiarity, self.bank = bundle, bundle.familiarity, bundle.bank
+        self.id, self.language = bundle.id, bundle.language
+        self.settings, self.organs = bundle.network.settings, bundle.network.outputs.organs
+        self.can_retrieve = self.settings.matcher
+        self.hardware = Hardware.choose(device, self.settings.precision)
+        self.network = bundle.network.to(self.hardware.device).eval().requires_grad_(False)
+        self.network.generator.lay_out_for_decoding()
+        self.writer = Writer(
+            self.network,
+            self.settings,
+            FindingsReader(bundle.language, bundle.lexicon),
+            bundle.prevalence,
+            bundle.bank.wordings if bundle.bank else None,
+        )
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], device: str | None = None) -> "Drafter":
+        return cls(read_bundle(Path(path)), device)
+
+    def examine(self, paths: Sequence[str | PathLike[str]]) -> Exam:
+        """Read one case: image files, or folders of them."""
+        if not paths:
+            raise CurdnetError("A case needs at least one image.")
+        images = find_images([Path(path) for path in paths])
+        pixels = Frames.of_case(read_pixels(path, self.settings) for path in images)
+        frozen = [
+            self.network.backbone.frozen_features(part, self.hardware)
+            for part in pixels.values.split(16)
+        ]
+        return examine(self.network, [Frames(torch.cat(frozen), pixels.keys)], self.hardware)[0]
+
+    def draft(self, exam: Exam, organ: str | None = None, decode: str | None = None) -> Draft:
+        return self.draft_all([exam], organ, decode)[0]
+
+    def draft_all(
+        self, exams: Sequence[Exam], organ: str | None = None, decode: str | None = None
+    ) -> list[Draft]:
+        organ, decode = self.checked_options(organ, decode)
+        organs = [organ or self.writer.likeliest_organ(exam) for exam in exams]
+        return list(map(self._finish, exams, organs, self.writer.write(exams, organs, decode)))
+
+    def checked_options(self, organ: str | None, decode: str | None) -> tuple[str | None, str]:
+        if decode is not None and decode not in DECODINGS:
+            raise CurdnetError(f"There is no decoding '{decode}'. Choose {', '.join(DECODINGS)}.")
+        if organ is not None and canonical_organ(organ) not in self.organs:
+            raise CurdnetError(
+                f"This model does not know the organ '{organ}'. It knows {', '.join(self.organs)}."
+            )
+        return organ and canonical_organ(organ), decode or self.settings.decode
+
+    def notices(self, exam: Exam) -> list[Notice]:
+        return self.familiarity.notices(exam.descriptions, exam.organs, self.organs)
+
+    def _finish(self, exam: Exam, organ: str, choice: Choice) -> Draft:
+        warnings = self.notices(exam)
+        if choice.cut_short:
+            message = "The draft reached the model's length limit, and its end may be missing."
+            warnings.append(Notice("cut_short", message))
+        read = partial(self.writer.reader.read, organ=organ)
+        sentences = confidence.rate_sentences(choice.report, choice.pool, choice.chances, read)
+        report = "".join(sentence.text for sentence in sentences)
+        return Draft(
+            report, organ, warnings, sentences, confidence.left_out(choice.report, choice.chances)
+        )
+
+    def similar(self, exam: Exam, k: int) -> list[SimilarCase]:
+        bank = self.checked_bank(k)
+        assert exam.embedding is not None
+        return bank.nearest(exam.embedding, k)
+
+    def search(self, text: str, k: int) -> list[SimilarCase]:
+        """The cases whose images best fit a description."""
+        from curdnet_cli.text.masking import mask_report
+
+        bank, matcher = self.checked_bank(k), self.network.matcher
+        assert matcher is not None
+        if not any(map(str.isalnum, text)) or len(text) > MAX_QUERY_CHARACTERS:
+            raise CurdnetError(
+                f"Give a text of 1 to {MAX_QUERY_CHARACTERS:,} characters to search."
+            )
+        reports = [split_words(mask_report(text), Segmenter(self.language, self.bundle.dictionary))]
+        features = None
+        if self.settings.train_text_encoder:
+            matcher.text = TrainedText(self._text_encoder).eval()
+        elif self.settings.text_encoder != NO_TEXT_ENCODER:
+            clauses = text_encoder.distinct_clauses(reports)
+            features = text_encoder.encode_clauses(self._text_encoder, clauses, self.hardware)
+        table = text_encoder.ReportTable(reports, self.network.vocabulary, features)
+        with torch.no_grad():
+            return bank.nearest(matcher.embed_reports(table.batch([0]))[0].cpu().numpy(), k)
+
+    @cached_property
+    def _text_encoder(self) -> Any:
+        name = self.settings.text_encoder
+        if self.settings.train_text_encoder:
+            assert self.bundle.folder is not None
+            name = str(self.bundle.folder / TEXT_ENCODER)
+        return text_encoder.load_text_encoder(name, self.hardware.device)
+
+    def checked_bank(self, k: int) -> Bank:
+        if not self.can_retrieve:
+            raise CurdnetError(
+                "This model was trained with --no-matcher, so it cannot find similar cases. "
+                "Run `curdnet train` without --no-matcher."
+            )
+        if self.bank is None:
+            raise CurdnetError(
+                "This bundle has no case bank, so there are no past cases to search. "
+                "Use a copy that was exported with its reports."
+            )
+        if k < 1:
+            raise CurdnetError(f"k must be at least 1, not {k}.")
+        return self.bank

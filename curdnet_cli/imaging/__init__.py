@@ -1,0 +1,1 @@
+"""From pictures and DICOM files to frames."""

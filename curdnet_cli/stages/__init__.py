@@ -1,0 +1,1 @@
+"""One module for each stage, which reads a run and writes to it."""

@@ -1,0 +1,89 @@
+"""Every stage in order."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from curdnet_cli.errors import CurdnetError
+from curdnet_cli.progress import Progress
+from curdnet_cli.run import directory
+from curdnet_cli.run.directory import MODEL, SAMPLING, Run
+from curdnet_cli.scoring.judge.options import JudgeOptions
+from curdnet_cli.stages.indexing import IndexOptions, IndexResult, index_dataset
+from curdnet_cli.stages.judging import is_judged, judge_split
+from curdnet_cli.stages.metrics import (
+    MetricsOptions,
+    metrics_are_current,
+    read_metrics,
+    report_metrics,
+)
+from curdnet_cli.stages.sampling import sample_preview
+from curdnet_cli.stages.training import TrainOptions, TrainResult, chosen_settings, train
+from curdnet_cli.storage import files
+
+
+@dataclass(frozen=True)
+class PipelineResult:
+    index: IndexResult
+    training: TrainResult
+    verdicts: dict[str, Any]
+    """By direction. Empty with no matcher."""
+    metrics: dict[str, Any]
+    skipped: list[str]
+
+
+def run_pipeline(
+    run: Run,
+    path: Path,
+    indexing: IndexOptions,
+    training: TrainOptions,
+    judging: JudgeOptions,
+    progress: Progress,
+) -> PipelineResult:
+    chosen_settings(training)  # a mistake in them should show before anything changes
+    # Indexing always runs, since only reading the source can tell whether it has changed.
+    index = index_dataset(run, path, indexing, progress)
+    skipped = []
+    with run.lock():
+        trained = train(run, replace(training, resume=True), progress)
+        if trained is None:
+            raise CurdnetError("Only `curdnet train` runs on several processes.")
+        if not trained.trained:
+            skipped.append("train")
+        settings = run.require(MODEL).settings
+
+        if trained.trained or not run.is_current(SAMPLING):
+            drawn = {name: settings[name] for name in ("sampler", "batch_size", "seed")}
+            sample_preview(run, k=settings["k"] or None, batches=20, **drawn)
+        else:
+            skipped.append("sample-preview")
+
+        if run.is_current(directory.predictions("test")) and (
+            run.require(directory.predictions("test")).settings["model_id"] == trained.model_id
+        ):
+            skipped.append("generate")
+        else:
+            from curdnet_cli.stages.generation import draft_split
+
+            draft_split(run, "test", progress=progress)
+
+        verdicts = {}
+        for direction in ("i2t", "t2i") if settings["matcher"] else ():
+            options = replace(judging, direction=direction)
+            if is_judged(run, options):
+                skipped.append(f"judge {direction}")
+                verdicts[direction] = files.read_json(
+                    run.path(directory.verdicts("test", direction))
+                )
+            else:
+                verdicts[direction] = judge_split(run, options, progress)
+        if not settings["matcher"]:
+            progress.note("There is no matcher, so there is nothing to retrieve with or to judge.")
+
+        scoring = MetricsOptions(lexicon=Path(settings["lexicon"]) if settings["lexicon"] else None)
+        if metrics_are_current(run, scoring):
+            skipped.append("report-metrics")
+            metrics = read_metrics(run)
+        else:
+            metrics = report_metrics(run, scoring, progress)
+    return PipelineResult(index, trained, verdicts, metrics, skipped)

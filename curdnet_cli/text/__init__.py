@@ -1,0 +1,1 @@
+"""Language, sentences, masking, words and the findings reader."""

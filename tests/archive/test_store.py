@@ -1,0 +1,114 @@
+import io
+import os
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from curdnet_cli.archive import store as archive_module
+from curdnet_cli.archive.database import FILE_NAME
+from curdnet_cli.archive.refusal import Refusal
+from curdnet_cli.archive.store import Archive, Edit, Upload
+from curdnet_cli.errors import CurdnetError
+
+
+@pytest.fixture
+def archive(tmp_path):
+    with closing(Archive(tmp_path / "archive")) as archive:
+        yield archive
+
+
+def add(archive, name="scan.png"):
+    case_id, images = archive.receive([Upload(name, io.BytesIO(b"pixels"))])
+    draft = {"organ": "liver", "report": "Drafted."}
+    archive.add(case_id, images, exam_id="E1", patient=None, model_id="m", draft=draft)
+    return case_id
+
+
+def test_any_text_and_file_name_come_back_unchanged(archive):
+    @given(st.text(), st.text(max_size=100) | st.just("../../up.png"))
+    def check(report, name):
+        case_id = add(archive, name)
+        archive.save(case_id, 0, Edit("E1", "liver", report))
+        case = archive.case(case_id)
+        assert (case["report"], case["images"]) == (report, [name])
+        assert archive.image_paths(case_id)[0].resolve().parent.name == case_id
+
+    check()
+
+
+def test_of_many_saves_from_one_version_one_wins(archive):
+    case_id = add(archive)
+
+    def save(number):
+        try:
+            return archive.save(case_id, 0, Edit("E1", "liver", f"Text {number}."))["report"]
+        except Refusal as refusal:
+            return refusal.code
+
+    with ThreadPoolExecutor(8) as pool:
+        outcomes = sorted(pool.map(save, range(8)))
+    assert outcomes == [archive.case(case_id)["report"]] + ["conflict"] * 7
+
+
+def test_a_save_sent_twice_is_one_version(archive):
+    case_id = add(archive)
+    for _ in range(2):
+        case = archive.save(case_id, 0, Edit("E1", "liver", "Checked.", "Signer"))
+    assert len(case["versions"]) == 1
+
+
+def test_deletion_leaves_no_trace_of_the_report_or_the_images(archive):
+    case_id = add(archive)
+    archive.save(case_id, 0, Edit("E1", "liver", "A rare finding. " * 1000, "Signer"))
+
+    def stored():
+        return b"".join(path.read_bytes() for path in archive.folder.rglob("*") if path.is_file())
+
+    assert b"rare finding" in stored() and b"pixels" in stored()
+    archive.delete(case_id, 1, "Signer", "Wrong patient")
+    assert b"rare finding" not in stored() and b"pixels" not in stored()
+
+
+def test_old_uploads_are_swept_unless_saved(archive, monkeypatch):
+    fresh = add(archive)
+    monkeypatch.setattr(archive_module, "UNSAVED_DAYS", -1)
+    abandoned, saved = add(archive), add(archive)
+    cut_short, _ = archive.receive([Upload("scan.png", io.BytesIO(b"pixels"))])
+    archive.save(saved, 0, Edit("E1", "liver", "Kept."))
+    archive.sweep()
+    assert {path.parent.name for path in archive.folder.rglob("*.png")} == {fresh, saved}
+    for case_id in (abandoned, cut_short):
+        with pytest.raises(Refusal, match="no such case"):
+            archive.case(case_id)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no permission bits")
+def test_only_the_owner_can_read_it(archive):
+    archive.save(add(archive), 0, Edit("E1", "liver", "Kept."))
+    paths = [archive.folder, *archive.folder.rglob("*")]
+    assert len(paths) > 5
+    assert [path for path in paths if path.stat().st_mode & 0o077] == []
+
+
+def test_a_newer_format_is_refused_and_left_alone(tmp_path):
+    Archive(tmp_path).close()
+    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as db:
+        db.execute("PRAGMA user_version = 99")
+    before = (tmp_path / FILE_NAME).read_bytes()
+    with pytest.raises(CurdnetError, match=r"format version 99.*Upgrade"):
+        Archive(tmp_path)
+    assert (tmp_path / FILE_NAME).read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [(FILE_NAME, "cannot be opened"), ("notes.txt", "holds other files")]
+)
+def test_what_is_no_archive_is_refused_and_left_alone(tmp_path, name, message):
+    (tmp_path / name).write_text("Something else. " * 20)
+    with pytest.raises(CurdnetError, match=message):
+        Archive(tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["Something else. " * 20]

@@ -1,0 +1,270 @@
+import io
+import os
+import struct
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import gdcm
+import numpy as np
+import pydicom
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+from pydicom import uid
+from pydicom.encaps import encapsulate, generate_frames
+from pydicom.pixels import convert_color_space
+
+from curdnet_cli.errors import CurdnetError
+from curdnet_cli.imaging import pixels
+from curdnet_cli.imaging.dicom import Identity, identify
+from curdnet_cli.imaging.images import is_image, read_frames
+from tests.dicom_files import dicom_dataset, save, write_dicom, write_dicom_report
+
+pytestmark = pytest.mark.filterwarnings("ignore:Expected explicit VR")
+
+COLOUR = np.random.default_rng(0).integers(1, 256, (36, 50, 3), dtype=np.uint8)
+GREY = COLOUR[..., 0].copy()
+WIDE = GREY.astype(np.uint16)
+
+SYNTAXES = {
+    "explicit": uid.ExplicitVRLittleEndian,
+    "implicit": uid.ImplicitVRLittleEndian,
+    "deflated": uid.DeflatedExplicitVRLittleEndian,
+    "rle": uid.RLELossless,
+    "jpeg-2000": uid.JPEG2000Lossless,
+    "jpeg-lossless": uid.JPEGLosslessSV1,
+    "jpeg-ls": uid.JPEGLSLossless,
+}
+SAMPLES = Path(pydicom.__file__).parent / "data" / "test_files"
+
+
+def write(path, picture, form, **options):
+    if form not in ("jpeg-lossless", "jpeg-ls"):
+        return write_dicom(path, picture, syntax=SYNTAXES[form], **options)
+    # pydicom has no encoder for these two.
+    reader, change, writer = (
+        gdcm.ImageReader(),
+        gdcm.ImageChangeTransferSyntax(),
+        gdcm.ImageWriter(),
+    )
+    reader.SetFileName(str(write_dicom(path, picture, **options)))
+    assert reader.Read()
+    change.SetTransferSyntax(
+        gdcm.TransferSyntax(gdcm.TransferSyntax.GetTSType(str(SYNTAXES[form])))
+    )
+    change.SetInput(reader.GetImage())
+    assert change.Change()
+    writer.SetFileName(str(path))
+    writer.SetFile(reader.GetFile())
+    writer.SetImage(change.GetOutput())
+    assert writer.Write()
+    assert pydicom.dcmread(path).file_meta.TransferSyntaxUID == SYNTAXES[form]
+    return path
+
+
+def with_frames(dataset, frames, syntax=uid.JPEGBaseline8Bit, **options):
+    dataset.PixelData = encapsulate(frames, **options)
+    dataset["PixelData"].VR = "OB"
+    dataset.file_meta.TransferSyntaxUID = syntax
+    return dataset
+
+
+def jpeg(picture):
+    Image.fromarray(picture).save(data := io.BytesIO(), "JPEG", quality=95)
+    return data.getvalue()
+
+
+def read(path):
+    (frame,) = read_frames(path)
+    return np.asarray(frame)
+
+
+def rgb(picture):
+    return np.asarray(Image.fromarray(picture).convert("RGB"))
+
+
+@pytest.mark.parametrize("form", SYNTAXES)
+@pytest.mark.parametrize(
+    ("stored", "options", "shown"),
+    [
+        (GREY, {}, GREY),
+        (COLOUR, {}, COLOUR),
+        (255 - GREY, {"photometric": "MONOCHROME1"}, GREY),
+        (WIDE * 257, {}, GREY),
+        (4095 - WIDE * 16, {"photometric": "MONOCHROME1", "bits": 12}, GREY),
+    ],
+    ids=["grey", "rgb", "inverted", "16-bit", "inverted-12-bit"],
+)
+def test_every_lossless_form_gives_the_same_pixels(tmp_path, form, stored, options, shown):
+    path = write(tmp_path / "IM0001", stored, form, **options)
+    assert is_image(path)
+    assert np.array_equal(read(path), rgb(shown))
+
+
+@pytest.mark.parametrize(
+    ("stored", "options"),
+    [
+        (WIDE, {}),
+        (WIDE << 8, {"WindowCenter": 32768, "WindowWidth": 65536}),
+        (
+            WIDE + 1000,
+            {"WindowCenter": [28, 5], "WindowWidth": [256, 9], "RescaleIntercept": -1100},
+        ),
+        ((WIDE.astype(int) * 257 - 32768).astype(np.int16), {}),
+        (WIDE.astype(np.int16) << 7, {}),
+        (GREY, {"WindowCenter": 60, "WindowWidth": 80}),
+        (convert_color_space(rgb(GREY), "RGB", "YBR_FULL"), {"photometric": "YBR_FULL"}),
+    ],
+    ids=["8-in-16", "full-window", "window", "signed", "positive", "8-bit-window", "ybr"],
+)
+def test_samples_are_scaled_to_what_the_scanner_showed(tmp_path, stored, options):
+    assert np.array_equal(read(write_dicom(tmp_path / "a.dcm", stored, **options)), rgb(GREY))
+
+
+@pytest.mark.parametrize(("bits", "factor"), [(8, 1), (16, 1), (16, 256), (16, 257)])
+@pytest.mark.parametrize("form", ["explicit", "implicit", "rle"])
+def test_palette_colour(tmp_path, bits, factor, form):
+    palette = np.random.default_rng(1).integers(0, 256, (256, 3), dtype=np.uint8)
+    tags = {}
+    for name, column in zip(("Red", "Green", "Blue"), palette.T, strict=True):
+        tags[f"{name}PaletteColorLookupTableDescriptor"] = [256, 0, bits]
+        tags[f"{name}PaletteColorLookupTableData"] = (
+            column.astype(f"<u{bits // 8}") * factor
+        ).tobytes()
+    path = write(tmp_path / "a", GREY, form, photometric="PALETTE COLOR", **tags)
+    assert np.array_equal(read(path), palette[GREY])
+
+
+def test_colour_planes(tmp_path):
+    planes = {"PlanarConfiguration": 1, "PixelData": COLOUR.transpose(2, 0, 1).tobytes()}
+    assert np.array_equal(read(write_dicom(tmp_path / "a", COLOUR, **planes)), COLOUR)
+
+
+@pytest.mark.parametrize("implicit", [True, False])
+def test_a_file_with_no_preamble(tmp_path, implicit):
+    dataset = dicom_dataset(GREY, AccessionNumber="007")
+    del dataset.file_meta
+    dataset.save_as(tmp_path / "old", implicit_vr=implicit, little_endian=True)
+    assert np.array_equal(read(tmp_path / "old"), rgb(GREY))
+    assert identify(tmp_path / "old").accession == "007"
+
+
+def test_big_endian():
+    assert np.array_equal(read(SAMPLES / "MR_small_bigendian.dcm"), read(SAMPLES / "MR_small.dcm"))
+
+
+@pytest.mark.parametrize("form", SYNTAXES)
+def test_a_loop_gives_evenly_spaced_frames(tmp_path, form):
+    loop = [np.roll(COLOUR, shift, axis=0) for shift in range(20)]
+    frames = read_frames(write(tmp_path / "loop", loop, form))
+    assert np.array_equal(np.stack(frames), [loop[i] for i in (2, 7, 12, 17)])
+
+
+@pytest.mark.parametrize("offsets", [True, False])
+def test_only_the_chosen_frames_of_a_jpeg_loop_are_decoded(tmp_path, offsets):
+    frames = [b"\xff\xd8no picture\xff\xd9"] * 8
+    frames[1::2] = chosen = [jpeg(np.roll(COLOUR, shift, axis=0)) for shift in range(4)]
+    dataset = dicom_dataset([COLOUR] * 8, PhotometricInterpretation="YBR_FULL_422")
+    with_frames(dataset, frames, fragments_per_frame=2, has_bot=offsets)
+    expected = np.stack([Image.open(io.BytesIO(frame)) for frame in chosen]).astype(int)
+    assert np.abs(np.stack(read_frames(save(tmp_path / "loop", dataset))) - expected).max() <= 1
+
+
+@pytest.mark.parametrize("form", ["explicit", "implicit", "rle"])
+def test_all_outside_the_ultrasound_regions_is_black(tmp_path, form):
+    path = write(tmp_path / "a", COLOUR, form, regions=[(2, 6, 20, 30), (25, 6, 50, 36)])
+    expected = np.zeros_like(COLOUR)
+    for region in (np.s_[6:31, 2:21], np.s_[6:, 25:]):
+        expected[region] = COLOUR[region]
+    assert np.array_equal(read(path), expected)
+
+
+@pytest.mark.parametrize(
+    "region", [(0, 0, 0, 0), (20, 12, 95, 70)], ids=["empty", "before-scaling"]
+)
+def test_regions_that_do_not_describe_the_picture_hide_nothing(tmp_path, region):
+    assert np.array_equal(read(write_dicom(tmp_path / "a", COLOUR, regions=[region])), COLOUR)
+
+
+def test_identity_comes_from_the_header_alone(tmp_path):
+    tags = {"PatientID": "门诊042", "AccessionNumber": "0017", "StudyInstanceUID": "1.2.3"}
+    path = write_dicom(tmp_path / "a", GREY, **tags)
+    os.truncate(path, path.stat().st_size - GREY.size)
+    assert identify(path) == Identity("门诊042", "0017", "1.2.3")
+    Image.fromarray(GREY).save(tmp_path / "a.png")
+    assert identify(tmp_path / "a.png") is identify(tmp_path / "missing") is None
+
+
+def test_a_structured_report_is_no_image(tmp_path):
+    path = write_dicom_report(tmp_path / "report.dcm")
+    assert not is_image(path)
+    assert identify(path) == Identity("", "", "")
+    with pytest.raises(CurdnetError, match="no image in it"):
+        read_frames(path)
+
+
+@pytest.mark.parametrize(
+    ("tags", "message"),
+    [
+        ({"Rows": 60_000, "Columns": 60_000}, "has 60000 x 60000 pixels"),
+        ({"NumberOfFrames": 5001}, "more frames than the limit"),
+        ({"NumberOfFrames": 50}, "cut short"),
+        ({"SamplesPerPixel": 9000}, "9000 samples"),
+    ],
+)
+def test_limits_are_checked_from_the_header(tmp_path, tags, message):
+    with pytest.raises(CurdnetError, match=rf"big\.dcm .*{message}"):
+        read_frames(write_dicom(tmp_path / "big.dcm", GREY, **tags))
+
+
+def test_a_deflated_file_inflates_only_up_to_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(pixels, "MAX_BYTES_READ_WHOLE", 1 << 20)
+    with pytest.raises(CurdnetError, match="inflates past the limit of 1 MiB"):
+        read_frames(write(tmp_path / "a", np.zeros((1100, 1000), np.uint8), "deflated"))
+
+
+def test_an_endless_header_is_refused(tmp_path):
+    (tmp_path / "a").write_bytes(struct.pack("<HHI", 8, 8, 0) * 600_000)
+    with pytest.raises(CurdnetError, match="too many elements"):
+        read_frames(tmp_path / "a")
+
+
+def test_video_is_refused_by_name(tmp_path):
+    dataset = with_frames(dicom_dataset(COLOUR), [b"video!"], uid.MPEG4HP41)
+    with pytest.raises(CurdnetError, match=r"MPEG-4.*Export it uncompressed"):
+        read_frames(save(tmp_path / "a", dataset))
+
+
+def test_a_jpeg_frame_of_another_size_than_its_header_says_is_refused(tmp_path):
+    dataset = with_frames(dicom_dataset(GREY), [jpeg(np.tile(GREY, (2, 2)))])
+    with pytest.raises(CurdnetError, match="cannot be read"):
+        read_frames(save(tmp_path / "a", dataset))
+
+
+@pytest.mark.parametrize("form", SYNTAXES)
+@settings(max_examples=10)
+@given(kept=st.floats(0, 0.95))
+def test_a_file_that_was_cut_short_is_refused(tmp_path_factory, form, kept):
+    path = write(tmp_path_factory.getbasetemp() / "cut.dcm", COLOUR, form)
+    os.truncate(path, int(kept * path.stat().st_size))
+    with pytest.raises(CurdnetError, match=r"cut\.dcm"):
+        read_frames(path)
+
+
+def test_a_codec_that_aborts_costs_one_error(tmp_path):
+    good = write(tmp_path / "good", GREY, "jpeg-lossless")
+    dataset = pydicom.dcmread(good)
+    frame = bytearray(next(generate_frames(dataset.PixelData)))
+    frame[frame.index(b"\xff\xc3") + 4] = 77  # the precision
+    bad = save(tmp_path / "bad", with_frames(dataset, [bytes(frame)], uid.JPEGLosslessSV1))
+    with pytest.raises(CurdnetError, match=r"bad cannot be read .*the decoder gave up"):
+        read_frames(bad)
+    assert np.array_equal(read(good), rgb(GREY))
+
+
+def test_threads_get_their_own_pictures(tmp_path):
+    pictures = [np.roll(COLOUR, shift, axis=0) for shift in range(24)]
+    paths = [write(tmp_path / str(i), picture, "rle") for i, picture in enumerate(pictures)]
+    with ThreadPoolExecutor(6) as pool:
+        assert np.array_equal(list(pool.map(read, paths)), pictures)
