@@ -66,9 +66,9 @@ def one_draft(drafter: Drafter, dataset: Dataset, cases: list[Case]) -> dict[str
 
 def decoding_rate(drafter: Drafter, cases: list[Case]) -> dict[str, Any]:
     """Greedy decoding against a BART of the same size that ends each report at the same token."""
-    network, settings, writer = drafter.network, drafter.settings, drafter.writer
-    exams = [drafter.examine(case.images) for case in cases]
-    organs = torch.tensor([drafter.organs.index(writer.likeliest_organ(exam)) for exam in exams])
+    network, settings, decoder = drafter.network, drafter.settings, drafter.decoder
+    exams = [drafter.examine(case.images).encoding for case in cases]
+    organs = torch.tensor([drafter.organs.index(decoder.likeliest_organ(exam)) for exam in exams])
     (tokens, present), starts = padded_tokens(exams), network.start_tokens(organs)
     sizes = {
         "layers": settings.layers,

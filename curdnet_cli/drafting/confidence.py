@@ -17,7 +17,7 @@ CHECK_FROM = 0.3
 def rate_sentences(
     draft: Candidate,
     pool: Pool,
-    chances: Mapping[str, float],
+    probabilities: Mapping[str, float],
     read_findings: Callable[[str], set[str]],
 ) -> list[Sentence]:
     """A sentence is as sure as its weaker half of word pairs, and as the findings that it adds."""
@@ -31,15 +31,15 @@ def rate_sentences(
         pairs = np.sort(support[(ends[:-1] > start) & (ends[1:] <= end)])
         wording = float(pairs[: (len(pairs) + 1) // 2].mean()) if len(pairs) else 1.0
         added = read_findings(report[:end]) - stated
-        confidence = round(min([wording, *(chances.get(name, 1.0) for name in added)]), 3)
+        confidence = round(min([wording, *(probabilities.get(name, 1.0) for name in added)]), 3)
         sentences.append(Sentence(text, confidence, confidence < DOUBTFUL_BELOW))
         start, stated = end, stated | added
     return sentences
 
 
-def left_out(draft: Candidate, chances: Mapping[str, float]) -> list[FindingToCheck]:
+def left_out(draft: Candidate, probabilities: Mapping[str, float]) -> list[FindingToCheck]:
     return [
-        FindingToCheck(name, round(chance, 3))
-        for name, chance in sorted(chances.items(), key=lambda item: -item[1])
-        if chance >= CHECK_FROM and name not in draft.findings
+        FindingToCheck(name, round(probability, 3))
+        for name, probability in sorted(probabilities.items(), key=lambda item: -item[1])
+        if probability >= CHECK_FROM and name not in draft.findings
     ]

@@ -32,9 +32,11 @@ class Pool:
             total += product(measure, self.weights)
         return total / ORDERS
 
-    def best(self, beta: float, stakes: Mapping[str, float]) -> Candidate:
-        """`stakes` is what stating each finding is expected to gain or lose."""
-        gains = [sum(stakes.get(name, 0) for name in sorted(c.findings)) for c in self.candidates]
+    def best(self, beta: float, utilities: Mapping[str, float]) -> Candidate:
+        """`utilities` is what stating each finding is expected to gain or lose."""
+        gains = [
+            sum(utilities.get(name, 0) for name in sorted(c.findings)) for c in self.candidates
+        ]
         return self.candidates[int(np.argmax(self.agreement(beta) + gains))]
 
     def pair_support(self, draft: Candidate) -> np.ndarray:
@@ -44,17 +46,17 @@ class Pool:
         return product((draft.pairs[:, None] == np.concatenate(keys)).astype(float), weights)
 
 
-def finding_stakes(
-    chances: Mapping[str, float], prevalence: Mapping[str, float], weight: float
+def finding_utilities(
+    probabilities: Mapping[str, float], prevalence: Mapping[str, float], weight: float
 ) -> dict[str, float]:
     """A lesion is worth stating once it is likelier than usual.
 
     That maximises the mean of sensitivity and specificity. For a rare finding it would invent more
     than it finds, so the others' bar is halfway to even odds, and they count half as much.
     """
-    stakes = {}
-    for name, chance in chances.items():
+    utilities = {}
+    for name, probability in probabilities.items():
         usual = prevalence[name]
-        gain = chance - usual if name == "lesion" else (chance - (usual + 0.5) / 2) / 2
-        stakes[name] = weight * gain
-    return stakes
+        gain = probability - usual if name == "lesion" else (probability - (usual + 0.5) / 2) / 2
+        utilities[name] = weight * gain
+    return utilities

@@ -1,4 +1,4 @@
-"""Choosing the words of a report, from an exam."""
+"""Greedy, beam and consensus reports, from the network's encoding of a case."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from curdnet_cli.drafting import decoding
-from curdnet_cli.drafting.consensus import Pool, finding_stakes
-from curdnet_cli.drafting.encoding import Exam, padded_tokens
-from curdnet_cli.model.bank import Wordings
+from curdnet_cli.drafting.consensus import Pool, finding_utilities
+from curdnet_cli.drafting.encoding import CaseEncoding, padded_tokens
+from curdnet_cli.model.bank import DistinctReports
 from curdnet_cli.model.candidate import Candidate
 from curdnet_cli.model.network import CURDNet
 from curdnet_cli.model.settings import ModelSettings
@@ -18,38 +18,40 @@ from curdnet_cli.text.findings import FindingsReader
 
 
 @dataclass(frozen=True)
-class Choice:
+class Decoded:
     report: Candidate
     pool: Pool
-    chances: dict[str, float]
+    probabilities: dict[str, float]
     """The probability of each of the organ's findings."""
     cut_short: bool
 
 
 @dataclass(frozen=True)
-class Writer:
+class ReportDecoder:
     network: CURDNet
     settings: ModelSettings
     reader: FindingsReader
     prevalence: Mapping[str, float]
-    wordings: Wordings | None
+    distinct: DistinctReports | None
 
-    def likeliest_organ(self, exam: Exam) -> str:
-        votes = exam.organs.clamp(min=1e-9).log().sum(dim=0)
+    def likeliest_organ(self, encoding: CaseEncoding) -> str:
+        votes = encoding.organs.clamp(min=1e-9).log().sum(dim=0)
         return self.network.outputs.organs[int(votes.argmax())]
 
     @torch.inference_mode()
-    def write(self, exams: Sequence[Exam], organs: Sequence[str], decode: str) -> list[Choice]:
+    def decode(
+        self, encodings: Sequence[CaseEncoding], organs: Sequence[str], decode: str
+    ) -> list[Decoded]:
         """Every decoding builds the pool, since confidences come from it."""
         network, settings = self.network, self.settings
         generator, limit = network.generator, settings.max_tokens
-        tokens, present = padded_tokens(exams)
+        tokens, present = padded_tokens(encodings)
         state = generator.start(tokens, present)
         indices = [network.outputs.organs.index(organ) for organ in organs]
         starts = network.start_tokens(torch.tensor(indices, device=tokens.device))
 
-        seeds = [exam.keys for exam in exams]
-        count = settings.samples * (1 if self.wordings and settings.neighbours else 3)
+        seeds = [encoding.keys for encoding in encodings]
+        count = settings.samples * (1 if self.distinct and settings.neighbours else 3)
         samples = decoding.sample(generator, state, starts, limit, count, seeds)
         written = None
         if decode == "greedy":
@@ -58,31 +60,31 @@ class Writer:
             written = decoding.beam(generator, state, starts, limit, settings.beam_size)
 
         choices = []
-        for i, (exam, organ) in enumerate(zip(exams, organs, strict=True)):
+        for i, (encoding, organ) in enumerate(zip(encodings, organs, strict=True)):
             ended = [report for report in samples[i] if len(report) < limit]
-            pool = self._pool(exam, organ, ended or samples[i])
-            chances = {
-                name: (chance + pool.share_with(name)) / 2
-                for name, chance in _of_organ(exam.findings, organ).items()
+            pool = self._pool(encoding, organ, ended or samples[i])
+            probabilities = {
+                name: (probability + pool.share_with(name)) / 2
+                for name, probability in _of_organ(encoding.findings, organ).items()
             }
             if written is None:
                 usual = _of_organ(self.prevalence, organ)
-                stakes = finding_stakes(chances, usual, settings.findings_weight)
-                report = pool.best(settings.recall_weight, stakes)
+                utilities = finding_utilities(probabilities, usual, settings.findings_weight)
+                report = pool.best(settings.recall_weight, utilities)
                 cut_short = not ended and report.words in map(network.vocabulary.decode, samples[i])
             else:
                 report, cut_short = self._candidate(written[i], organ), len(written[i]) == limit
-            choices.append(Choice(report, pool, chances, cut_short))
+            choices.append(Decoded(report, pool, probabilities, cut_short))
         return choices
 
-    def _pool(self, exam: Exam, organ: str, samples: Sequence[Sequence[int]]) -> Pool:
+    def _pool(self, encoding: CaseEncoding, organ: str, samples: Sequence[Sequence[int]]) -> Pool:
         drawn = Counter(map(tuple, samples))
         candidates = [self._candidate(tokens, organ) for tokens in drawn]
         weights = np.array(list(drawn.values())) / len(samples)
         matcher, settings = self.network.matcher, self.settings
-        if matcher and self.wordings and exam.embedding is not None:
-            query = exam.embedding * float(matcher.scale)
-            neighbours, belief = self.wordings.likeliest(query, organ, settings.neighbours)
+        if matcher and self.distinct and encoding.embedding is not None:
+            query = encoding.embedding * float(matcher.scale)
+            neighbours, belief = self.distinct.likeliest(query, organ, settings.neighbours)
             candidates += neighbours
             share = settings.sample_weight
             weights = np.concatenate([weights * share, belief * (1 - share)])

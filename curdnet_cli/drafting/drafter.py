@@ -1,19 +1,21 @@
 """A loaded bundle at work: examine images, draft a report, find similar cases."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from curdnet_cli.drafting import confidence
-from curdnet_cli.drafting.decoder import Choice, Writer
-from curdnet_cli.drafting.encoding import Exam, examine
+from curdnet_cli.drafting.decoder import Decoded, ReportDecoder
+from curdnet_cli.drafting.encoding import CaseEncoding, encode
 from curdnet_cli.drafting.results import Draft
 from curdnet_cli.errors import CurdnetError, Notice
-from curdnet_cli.imaging.images import find_images
+from curdnet_cli.imaging.exam import ExamFiles, gather_exam
 from curdnet_cli.model import text_encoder
 from curdnet_cli.model.bank import Bank, SimilarCase
 from curdnet_cli.model.bundle import TEXT_ENCODER, Bundle, read_bundle
@@ -29,6 +31,18 @@ from curdnet_cli.text.words import Segmenter
 MAX_QUERY_CHARACTERS = 20_000
 
 
+@dataclass(frozen=True)
+class Exam:
+    """One case's files, and what the model makes of them."""
+
+    files: ExamFiles
+    encoding: CaseEncoding
+
+    @property
+    def embedding(self) -> np.ndarray | None:
+        return self.encoding.embedding
+
+
 class Drafter:
     """Not safe to call from several threads at once."""
 
@@ -41,12 +55,12 @@ class Drafter:
         self.hardware = Hardware.choose(device, self.settings.precision)
         self.network = bundle.network.to(self.hardware.device).eval().requires_grad_(False)
         self.network.generator.lay_out_for_decoding()
-        self.writer = Writer(
+        self.decoder = ReportDecoder(
             self.network,
             self.settings,
             FindingsReader(bundle.language, bundle.lexicon),
             bundle.prevalence,
-            bundle.bank.wordings if bundle.bank else None,
+            bundle.bank.distinct if bundle.bank else None,
         )
 
     @classmethod
@@ -55,15 +69,14 @@ class Drafter:
 
     def examine(self, paths: Sequence[str | PathLike[str]]) -> Exam:
         """Read one case: image files, or folders of them."""
-        if not paths:
-            raise CurdnetError("A case needs at least one image.")
-        images = find_images([Path(path) for path in paths])
-        pixels = Frames.of_case(read_pixels(path, self.settings) for path in images)
+        files = gather_exam(paths)
+        pixels = Frames.of_case(read_pixels(path, self.settings) for path in files.images)
         frozen = [
             self.network.backbone.frozen_features(part, self.hardware)
             for part in pixels.values.split(16)
         ]
-        return examine(self.network, [Frames(torch.cat(frozen), pixels.keys)], self.hardware)[0]
+        frames = Frames(torch.cat(frozen), pixels.keys)
+        return Exam(files, encode(self.network, [frames], self.hardware)[0])
 
     def draft(self, exam: Exam, organ: str | None = None, decode: str | None = None) -> Draft:
         return self.draft_all([exam], organ, decode)[0]
@@ -72,8 +85,10 @@ class Drafter:
         self, exams: Sequence[Exam], organ: str | None = None, decode: str | None = None
     ) -> list[Draft]:
         organ, decode = self.checked_options(organ, decode)
-        organs = [organ or self.writer.likeliest_organ(exam) for exam in exams]
-        return list(map(self._finish, exams, organs, self.writer.write(exams, organs, decode)))
+        encodings = [exam.encoding for exam in exams]
+        organs = [organ or self.decoder.likeliest_organ(encoding) for encoding in encodings]
+        decoded = self.decoder.decode(encodings, organs, decode)
+        return list(map(self._finish, exams, organs, decoded))
 
     def checked_options(self, organ: str | None, decode: str | None) -> tuple[str | None, str]:
         if decode is not None and decode not in DECODINGS:
@@ -85,18 +100,26 @@ class Drafter:
         return organ and canonical_organ(organ), decode or self.settings.decode
 
     def notices(self, exam: Exam) -> list[Notice]:
-        return self.familiarity.notices(exam.descriptions, exam.organs, self.organs)
+        return self.familiarity.notices(
+            exam.encoding.descriptions, exam.encoding.organs, self.organs
+        )
 
-    def _finish(self, exam: Exam, organ: str, choice: Choice) -> Draft:
+    def _finish(self, exam: Exam, organ: str, choice: Decoded) -> Draft:
         warnings = self.notices(exam)
         if choice.cut_short:
             message = "The draft reached the model's length limit, and its end may be missing."
             warnings.append(Notice("cut_short", message))
-        read = partial(self.writer.reader.read, organ=organ)
-        sentences = confidence.rate_sentences(choice.report, choice.pool, choice.chances, read)
+        read = partial(self.decoder.reader.read, organ=organ)
+        sentences = confidence.rate_sentences(
+            choice.report, choice.pool, choice.probabilities, read
+        )
         report = "".join(sentence.text for sentence in sentences)
         return Draft(
-            report, organ, warnings, sentences, confidence.left_out(choice.report, choice.chances)
+            report,
+            organ,
+            warnings,
+            sentences,
+            confidence.left_out(choice.report, choice.probabilities),
         )
 
     def similar(self, exam: Exam, k: int) -> list[SimilarCase]:

@@ -10,13 +10,13 @@ from torch.nn.utils.rnn import pad_sequence
 
 from curdnet_cli.model.frames import Frames
 from curdnet_cli.model.hardware import Hardware
-from curdnet_cli.model.network import CURDNet, Sight
+from curdnet_cli.model.network import CURDNet, ImageFeatures
 
 _FRAMES_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
-class Exam:
+class CaseEncoding:
     keys: tuple[int, ...]
     embedding: np.ndarray | None
     """The place in the joint space, or None with no matcher."""
@@ -38,43 +38,49 @@ def in_batches(cases: Iterable[Frames]) -> Iterator[list[Frames]]:
         yield batch
 
 
-def padded_tokens(exams: Sequence[Exam]) -> tuple[Tensor, Tensor]:
+def padded_tokens(encodings: Sequence[CaseEncoding]) -> tuple[Tensor, Tensor]:
     """The visual tokens as one batch, and which of them are not padding."""
-    present = [exam.tokens.new_ones(len(exam.tokens), dtype=torch.bool) for exam in exams]
-    tokens = [exam.tokens for exam in exams]
+    present = [
+        encoding.tokens.new_ones(len(encoding.tokens), dtype=torch.bool) for encoding in encodings
+    ]
+    tokens = [encoding.tokens for encoding in encodings]
     return pad_sequence(tokens, batch_first=True), pad_sequence(present, batch_first=True)
 
 
 @torch.no_grad()
-def examine(
+def encode(
     network: CURDNet, cases: Sequence[Frames], hardware: Hardware, exact: bool = True
-) -> list[Exam]:
+) -> list[CaseEncoding]:
     """`exact` computes in fp32, in which a case's result hardly depends on its batch."""
     counts = [len(case.keys) for case in cases]
     frozen = torch.cat([case.values for case in cases]).to(hardware.device)
     with hardware.autocast(not exact):
-        sight = network.look(frozen, counts)
-    return _exams(network, cases, frozen, sight)
+        features = network(frozen, counts)
+    return _encodings(network, cases, frozen, features)
 
 
-def _exams(network: CURDNet, cases: Sequence[Frames], frozen: Tensor, sight: Sight) -> list[Exam]:
+def _encodings(
+    network: CURDNet, cases: Sequence[Frames], frozen: Tensor, features: ImageFeatures
+) -> list[CaseEncoding]:
     counts = [len(case.keys) for case in cases]
-    embeddings = network.matcher.embed_images(sight.case).cpu().numpy() if network.matcher else None
+    embeddings = (
+        network.matcher.embed_images(features.case).cpu().numpy() if network.matcher else None
+    )
     head = network.findings_head
-    chances = head(sight.case).sigmoid().tolist() if head else [[]] * len(cases)
+    probabilities = head(features.case).sigmoid().tolist() if head else [[]] * len(cases)
     # The frozen layers still describe texture and colour in general; the trained ones, anatomy.
     texture = frozen.mean(dim=(1, 2), dtype=torch.float32)
     texture = texture / texture.mean(dim=1, keepdim=True).abs().clamp(min=1e-6)
-    anatomy = torch.nn.functional.layer_norm(sight.frames, sight.frames.shape[-1:])
+    anatomy = torch.nn.functional.layer_norm(features.frames, features.frames.shape[-1:])
     descriptions = torch.cat([texture, anatomy], dim=1).cpu().split(counts)
-    organs = sight.frame_organs.softmax(dim=1).cpu().split(counts)
+    organs = features.frame_organs.softmax(dim=1).cpu().split(counts)
     return [
-        Exam(
+        CaseEncoding(
             case.keys,
             None if embeddings is None else embeddings[i],
-            sight.tokens[i][sight.present[i]],
+            features.tokens[i][features.present[i]],
             organs[i],
-            dict(zip(network.outputs.findings, chances[i], strict=True)),
+            dict(zip(network.outputs.findings, probabilities[i], strict=True)),
             descriptions[i],
         )
         for i, case in enumerate(cases)

@@ -18,13 +18,13 @@ class SimilarCase:
 
 
 @dataclass(frozen=True)
-class Wordings:
+class DistinctReports:
     """Each distinct masked training report of each organ, which a draft may reuse."""
 
     candidates: list[Candidate]
     organs: list[str]
-    counts: np.ndarray  # (wordings,), how many cases have each
-    embeddings: np.ndarray  # (wordings, joint width)
+    counts: np.ndarray  # (reports,), how many cases have each
+    embeddings: np.ndarray  # (reports, joint width)
     _rows: dict[str, np.ndarray] = field(default_factory=dict)
 
     def likeliest(
@@ -46,15 +46,15 @@ class Wordings:
 
 @dataclass(frozen=True)
 class Bank:
-    wordings: Wordings
+    distinct: DistinctReports
     ids: list[str]
     reports: list[str]
-    wording_rows: list[int]
+    report_rows: list[int]
     embeddings: np.ndarray  # (cases, joint width), of the images
 
     @cached_property
     def organs(self) -> list[str]:
-        return [self.wordings.organs[row] for row in self.wording_rows]
+        return [self.distinct.organs[row] for row in self.report_rows]
 
     def nearest(self, query: np.ndarray, k: int) -> list[SimilarCase]:
         """The cases whose images lie closest to an image's or a text's embedding."""

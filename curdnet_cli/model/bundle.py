@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save
 
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.model.backbone import Backbone, BackboneSpec
-from curdnet_cli.model.bank import Bank, Wordings
+from curdnet_cli.model.bank import Bank, DistinctReports
 from curdnet_cli.model.candidate import Candidate
 from curdnet_cli.model.familiarity import Familiarity
 from curdnet_cli.model.manifest import BANK, FORMAT_VERSION, has_bank, read_manifest, write_manifest
@@ -109,15 +109,15 @@ def read_bundle(folder: Path) -> Bundle:
 
 
 def _write_bank(folder: Path, bank: Bank) -> None:
-    wordings = bank.wordings
+    distinct = bank.distinct
     rows = (
         {"organ": organ, "words": candidate.words, "findings": sorted(candidate.findings)}
-        for organ, candidate in zip(wordings.organs, wordings.candidates, strict=True)
+        for organ, candidate in zip(distinct.organs, distinct.candidates, strict=True)
     )
     files.write_jsonl(folder / "wordings.jsonl", rows)
-    cases = {"ids": bank.ids, "reports": bank.reports, "wordings": bank.wording_rows}
+    cases = {"ids": bank.ids, "reports": bank.reports, "wordings": bank.report_rows}
     files.write_json(folder / "cases.json", cases)
-    arrays = {"wordings": wordings.embeddings, "images": bank.embeddings}
+    arrays = {"wordings": distinct.embeddings, "images": bank.embeddings}
     (folder / "embeddings.safetensors").write_bytes(arrays_to_bytes(arrays))
 
 
@@ -127,10 +127,10 @@ def _read_bank(folder: Path) -> Bank:
         files.read_json(folder / "cases.json"),
     )
     arrays = load_arrays(folder / "embeddings.safetensors")
-    wordings = Wordings(
+    distinct = DistinctReports(
         [Candidate(tuple(row["words"]), frozenset(row["findings"])) for row in rows],
         [row["organ"] for row in rows],
         np.bincount(cases["wordings"]),
         arrays["wordings"],
     )
-    return Bank(wordings, cases["ids"], cases["reports"], cases["wordings"], arrays["images"])
+    return Bank(distinct, cases["ids"], cases["reports"], cases["wordings"], arrays["images"])

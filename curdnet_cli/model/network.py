@@ -32,7 +32,7 @@ class Outputs:
 
 
 @dataclass(frozen=True)
-class Sight:
+class ImageFeatures:
     """What the network makes of a batch of cases' images."""
 
     case: Tensor  # (cases, features)
@@ -66,7 +66,7 @@ class CURDNet(nn.Module):
         if settings.matcher:
             self.matcher = ReportMatcher(settings, pooled, outputs.text_width, len(vocabulary))
 
-    def look(self, frozen: Tensor, counts: Sequence[int]) -> Sight:
+    def forward(self, frozen: Tensor, counts: Sequence[int]) -> ImageFeatures:
         """`frozen` holds the frames of all cases in a row, and `counts` how many each has."""
         parts = [frozen] if self.training else frozen.split(64)  # a long exam in bounded memory
         maps = torch.cat([self.backbone(part) for part in parts])  # (frames, channels, h, w)
@@ -94,7 +94,7 @@ class CURDNet(nn.Module):
         organs = self.organ_head(frame.detach()).float()
         if self.settings.max_pool:
             case = F.dropout(case, self.settings.dropout, self.training)
-        return Sight(case, mean, organs, tokens.float(), present)
+        return ImageFeatures(case, mean, organs, tokens.float(), present)
 
     def start_tokens(self, organs: Tensor) -> Tensor:
         """The decoder's first input for each case: (cases, 1, width)."""

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import date
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
@@ -18,8 +17,7 @@ from curdnet_cli.archive.refusal import Refusal
 from curdnet_cli.archive.store import Archive, Edit, Upload
 from curdnet_cli.corpus.cases import Dataset
 from curdnet_cli.errors import CurdnetError
-from curdnet_cli.imaging.dicom import identify
-from curdnet_cli.imaging.images import is_image
+from curdnet_cli.imaging.exam import MixedExamError
 from curdnet_cli.room.model_queue import ModelQueue
 from curdnet_cli.room.training_cases import TrainingCases
 from curdnet_cli.text.masking import mask_report
@@ -69,19 +67,20 @@ class ReadingRoom:
             return message
 
         try:
-            exam_id, patient = _identify(paths)
-            paths = _without_dicom_reports(paths)
             exam, draft = self.queue.call(work)
         except Exception as error:
             self.archive.discard(case_id)
             if isinstance(error, Refusal) or not isinstance(error, CurdnetError):
                 raise
-            raise Refusal(422, "cannot_draft", with_uploaded_names(str(error))) from error
+            code = error.code if isinstance(error, MixedExamError) else "cannot_draft"
+            raise Refusal(422, code, with_uploaded_names(str(error))) from error
+        for path in exam.files.structured_reports:
+            path.unlink()
         self.archive.add(
             case_id,
-            [stored[path] for path in paths],
-            exam_id=exam_id or f"{date.today():%Y%m%d}-{case_id[:6].upper()}",
-            patient=patient,
+            [stored[path] for path in exam.files.images],
+            exam_id=exam.files.exam_id or f"{date.today():%Y%m%d}-{case_id[:6].upper()}",
+            patient=exam.files.patient,
             model_id=self.drafter.id,
             draft=asdict(draft),
         )
@@ -170,28 +169,6 @@ class ReadingRoom:
             except CurdnetError as error:
                 self._unreadable.add(case_id)
                 log.warning("Case %s will not turn up as a similar case: %s", case_id, error)
-
-
-def _identify(paths: Sequence[Path]) -> tuple[str | None, str | None]:
-    """The exam's id and the patient's, as far as DICOM headers give them."""
-    identities = [identity for path in paths if (identity := identify(path))]
-    patients = {identity.patient for identity in identities if identity.patient}
-    if len(patients) > 1:
-        message = (
-            f"These DICOM files belong to {len(patients)} different patients, so they cannot be "
-            "one case. Choose the images of one patient."
-        )
-        raise Refusal(422, "two_patients", message)
-    exam_ids = [i.accession for i in identities] + [i.study for i in identities]
-    return next(filter(None, exam_ids), None), next(iter(patients), None)
-
-
-def _without_dicom_reports(paths: list[Path]) -> list[Path]:
-    """Machines export structured reports beside an exam's images. Those are removed."""
-    images = [path for path in paths if is_image(path) or not identify(path)] or paths
-    for path in set(paths) - set(images):
-        path.unlink()
-    return images
 
 
 def _past(source: str, summary: dict[str, Any]) -> dict[str, Any]:

@@ -4,9 +4,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from curdnet_cli.drafting.drafter import Drafter
-from curdnet_cli.drafting.encoding import examine, in_batches
+from curdnet_cli.drafting.drafter import Drafter, Exam
+from curdnet_cli.drafting.encoding import encode, in_batches
 from curdnet_cli.errors import CurdnetError
+from curdnet_cli.imaging.exam import ExamFiles
 from curdnet_cli.model.hardware import keep_freed_memory
 from curdnet_cli.progress import SILENT, Progress
 from curdnet_cli.run import directory
@@ -59,14 +60,18 @@ def draft_split(
         rows: list[dict[str, Any]] = []
         seen = []
         for batch in in_batches(progress.track(store.stream(cases), len(cases), "Drafting")):
-            exams = examine(drafter.network, batch, drafter.hardware)
+            encodings = encode(drafter.network, batch, drafter.hardware)
+            exams = [
+                Exam(ExamFiles(tuple(map(Path, case.images))), encoding)
+                for case, encoding in zip(cases[len(rows) :], encodings, strict=False)
+            ]
             for exam, draft in zip(exams, drafter.draft_all(exams, organ, decode), strict=True):
                 case, nearest = cases[len(rows)], None
                 if drafter.bank:
                     similar = drafter.similar(exam, 1)[0]
                     nearest = {"id": similar.id, "report": similar.report}
                 rows.append({"id": case.id} | asdict(draft) | {"nearest": nearest})
-                if split != "train" and drafter.familiarity.has_seen(exam.keys):
+                if split != "train" and drafter.familiarity.has_seen(exam.encoding.keys):
                     seen.append(case.id)
         artifact = directory.predictions(split)
         with run.publish(artifact, settings=settings, inputs=inputs) as path:

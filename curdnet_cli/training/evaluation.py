@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from curdnet_cli.corpus.cases import Case
-from curdnet_cli.drafting.decoder import Writer
-from curdnet_cli.drafting.encoding import Exam, examine, in_batches, padded_tokens
-from curdnet_cli.model.bank import Bank, Wordings
+from curdnet_cli.drafting.decoder import ReportDecoder
+from curdnet_cli.drafting.encoding import CaseEncoding, encode, in_batches, padded_tokens
+from curdnet_cli.model.bank import Bank, DistinctReports
 from curdnet_cli.model.bundle import Bundle
 from curdnet_cli.model.candidate import Candidate
 from curdnet_cli.model.familiarity import Familiarity, Moments
@@ -25,12 +25,12 @@ from curdnet_cli.training.setup import Setup
 _VAL_SAMPLES = 3  # enough to rank epochs, at a fraction of the cost
 
 
-def exams(
+def encodings(
     setup: Setup, cases: Sequence[Case], label: str = "", progress: Progress = SILENT
-) -> Iterator[Exam]:
+) -> Iterator[CaseEncoding]:
     network = setup.bundle.network.eval()
     for batch in in_batches(progress.track(setup.store.stream(cases), len(cases), label)):
-        yield from examine(network, batch, setup.hardware, exact=False)
+        yield from encode(network, batch, setup.hardware, exact=False)
 
 
 @torch.no_grad()
@@ -49,21 +49,21 @@ def report_embeddings(setup: Setup, rows: Sequence[int]) -> np.ndarray:
 
 def split_embeddings(setup: Setup, split: str, progress: Progress) -> Embeddings:
     cases = setup.splits[split]
-    seen = exams(setup, cases, f"Embedding {split}", progress)
+    seen = encodings(setup, cases, f"Embedding {split}", progress)
     return Embeddings(
         [case.id for case in cases],
-        np.array([exam.embedding for exam in seen]),
-        report_embeddings(setup, [setup.wordbook.row(case) for case in cases]),
+        np.array([encoding.embedding for encoding in seen]),
+        report_embeddings(setup, [setup.targets.row(case) for case in cases]),
     )
 
 
-def wordings(setup: Setup) -> Wordings:
-    book = setup.wordbook
-    size = len(book.counts)
-    return Wordings(
-        book.candidates[:size],
-        book.organs[:size],
-        np.array(list(book.counts.values())),
+def distinct_reports(setup: Setup) -> DistinctReports:
+    targets = setup.targets
+    size = len(targets.counts)
+    return DistinctReports(
+        targets.candidates[:size],
+        targets.organs[:size],
+        np.array(list(targets.counts.values())),
         report_embeddings(setup, range(size)),
     )
 
@@ -76,9 +76,11 @@ def validate(objective: Objective) -> dict[str, Any]:
     order = np.random.default_rng(0).permutation(len(val))  # mixed, as training's batches are
     cases = [val[i] for i in order[: settings.val_cases]]
     consensus = settings.decode == "consensus"
-    bank = wordings(setup) if settings.matcher and consensus and settings.neighbours else None
+    bank = (
+        distinct_reports(setup) if settings.matcher and consensus and settings.neighbours else None
+    )
     samples = min(settings.samples, _VAL_SAMPLES) if consensus else 1
-    writer = Writer(
+    decoder = ReportDecoder(
         network, replace(settings, samples=samples), setup.reader, setup.bundle.prevalence, bank
     )
 
@@ -87,15 +89,15 @@ def validate(objective: Objective) -> dict[str, Any]:
     for start in range(0, len(cases), settings.batch_size):
         chunk = cases[start : start + settings.batch_size]
         setup.store.read_ahead(cases[start + len(chunk) :][: len(chunk)])
-        seen = list(exams(setup, chunk))
+        seen = list(encodings(setup, chunk))
         for name, loss in _losses(objective, chunk, seen).items():
             losses[name] += [loss] * len(chunk)
-        organs = [writer.likeliest_organ(exam) for exam in seen]
-        drafts += [choice.report for choice in writer.write(seen, organs, settings.decode)]
+        organs = [decoder.likeliest_organ(encoding) for encoding in seen]
+        drafts += [choice.report for choice in decoder.decode(seen, organs, settings.decode)]
 
     by_organ = defaultdict(list)
     for case, draft in zip(cases, drafts, strict=True):
-        by_organ[case.organ].append((draft, setup.wordbook.candidate(case)))
+        by_organ[case.organ].append((draft, setup.targets.candidate(case)))
     bleu = fmean(_bleu(pairs) for pairs in by_organ.values())
     scored = [_findings(pairs, setup.reader.names(organ)) for organ, pairs in by_organ.items()]
     findings = fmean(known) if (known := [s for s in scored if s is not None]) else None
@@ -104,9 +106,11 @@ def validate(objective: Objective) -> dict[str, Any]:
     return means | {"bleu4": bleu, "findings": findings, "score": score}
 
 
-def _losses(objective: Objective, cases: Sequence[Case], seen: Sequence[Exam]) -> dict[str, float]:
+def _losses(
+    objective: Objective, cases: Sequence[Case], seen: Sequence[CaseEncoding]
+) -> dict[str, float]:
     setup = objective.setup
-    rows = [setup.wordbook.row(case) for case in cases]
+    rows = [setup.targets.row(case) for case in cases]
     batch = Batch(torch.empty(0), [], rows, rows, [])
     losses = {"generator_loss": objective.generator_loss(*padded_tokens(seen), batch).item()}
     if setup.settings.matcher:
@@ -144,23 +148,27 @@ def finished_bundle(setup: Setup, progress: Progress) -> Bundle:
     train, moments, embeddings = setup.splits["train"], Moments(), []
     keys = set(setup.parent.familiarity.seen.tolist()) if setup.parent else set()  # type: ignore[union-attr]
     pending = []
-    for count, exam in enumerate(exams(setup, train, "Building the case bank", progress), 1):
-        pending.append(exam.descriptions)
-        embeddings.append(exam.embedding)
-        keys.update(exam.keys)
+    for count, encoding in enumerate(
+        encodings(setup, train, "Building the case bank", progress), 1
+    ):
+        pending.append(encoding.descriptions)
+        embeddings.append(encoding.embedding)
+        keys.update(encoding.keys)
         if len(pending) == 256 or count == len(train):
             moments.add(torch.cat(pending))
             pending.clear()
     familiarity = Familiarity(*moments.whitening(), torch.tensor(sorted(keys)))
-    held_out = exams(setup, setup.splits["val"], "Setting the limits", progress)
-    familiarity = familiarity.calibrated([(exam.descriptions, exam.organs) for exam in held_out])
+    held_out = encodings(setup, setup.splits["val"], "Setting the limits", progress)
+    familiarity = familiarity.calibrated(
+        [(encoding.descriptions, encoding.organs) for encoding in held_out]
+    )
     bank = None
     if setup.settings.matcher:
         bank = Bank(
-            wordings(setup),
+            distinct_reports(setup),
             [case.id for case in train],
             [setup.dataset.reference(case) for case in train],
-            [setup.wordbook.row(case) for case in train],
+            [setup.targets.row(case) for case in train],
             np.array(embeddings),
         )
     return replace(setup.bundle, familiarity=familiarity, bank=bank)

@@ -19,7 +19,7 @@ _AUGMENT, _EXTRA = range(100, 102)  # random streams, apart from the sampler's
 
 @dataclass(frozen=True)
 class Batch:
-    """`rows` are wordbook rows: of the whole batch's cases, of this process's, and extra ones."""
+    """Rows index `ReportTargets`: the whole batch's, this process's, and extra candidates."""
 
     frozen: Tensor
     counts: list[int]
@@ -43,13 +43,13 @@ def training_batch(setup: Setup, step: int, rank: int, processes: int) -> Batch:
     extra = np.random.default_rng((settings.seed, _EXTRA, step)).choice(
         len(train), min(settings.extra_reports, len(train)), replace=False
     )
-    rows = [setup.wordbook.row(case) for case in cases]
+    rows = [setup.targets.row(case) for case in cases]
     return Batch(
         torch.stack([frame for case in frames for frame in case]),
         [len(case) for case in frames],
         rows,
         [rows[place] for place in places],
-        [setup.wordbook.row(train[i]) for i in extra],
+        [setup.targets.row(train[i]) for i in extra],
     )
 
 
@@ -70,7 +70,7 @@ class Objective(nn.Module):
     def __init__(self, setup: Setup) -> None:
         super().__init__()
         self.setup, self.network = setup, setup.bundle.network
-        organs, outputs = setup.wordbook.organs, self.network.outputs
+        organs, outputs = setup.targets.organs, self.network.outputs
         # An organ that only test has is never trained on, so it needs no index.
         index = {organ: i for i, organ in enumerate(outputs.organs)}
         self.organs = torch.tensor([index.get(organ, -1) for organ in organs])
@@ -81,10 +81,12 @@ class Objective(nn.Module):
         setup, network, settings = self.setup, self.network, self.setup.settings
         device, processes = setup.hardware.device, len(batch.all_rows) // len(batch.rows)
         with setup.hardware.autocast():
-            sight = network.look(batch.frozen.to(device), batch.counts)
-            losses = {"generator_loss": self.generator_loss(sight.tokens, sight.present, batch)}
+            features = network(batch.frozen.to(device), batch.counts)
+            losses = {
+                "generator_loss": self.generator_loss(features.tokens, features.present, batch)
+            }
             if network.matcher:
-                images = network.matcher.embed_images(sight.case)
+                images = network.matcher.embed_images(features.case)
                 reports = network.matcher.embed_reports(
                     setup.reports.batch(batch.rows + batch.extra_rows)
                 )
@@ -98,19 +100,19 @@ class Objective(nn.Module):
         organs = self.organs[batch.rows]
         shares = [1 / count for count in batch.counts for _ in range(count)]
         of_frames = organs.repeat_interleave(torch.tensor(batch.counts)).to(device)
-        organ_losses = F.cross_entropy(sight.frame_organs, of_frames, reduction="none")
+        organ_losses = F.cross_entropy(features.frame_organs, of_frames, reduction="none")
         total = total + organ_losses @ torch.tensor(shares, device=device) / len(batch.rows)
         if network.terms_head:
             truth = setup.terms[batch.rows].float().to(device)
-            loss = F.binary_cross_entropy_with_logits(network.terms_head(sight.case), truth)
+            loss = F.binary_cross_entropy_with_logits(network.terms_head(features.case), truth)
             total = total + settings.terms_loss * loss
         if network.findings_head:
             # With a weight of 0 the head still learns, for confidences, and shapes nothing else.
-            features = sight.case if settings.findings_loss else sight.case.detach()
+            pooled = features.case if settings.findings_loss else features.case.detach()
             applies = (organs[:, None] == self.owners).float()
             applies = applies / applies.sum(dim=1, keepdim=True).clamp(min=1) / len(batch.rows)
             loss = F.binary_cross_entropy_with_logits(
-                network.findings_head(features),
+                network.findings_head(pooled),
                 setup.findings[batch.rows].float().to(device),
                 applies.to(device),
                 reduction="sum",

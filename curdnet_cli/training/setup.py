@@ -26,7 +26,7 @@ from curdnet_cli.storage.cache import cache_folder
 from curdnet_cli.text.findings import FindingsReader
 from curdnet_cli.training.features import FeatureStore, read_entry, write_entry
 from curdnet_cli.training.settings import Settings
-from curdnet_cli.training.targets import Wordbook, common_terms, indicator, terms_of
+from curdnet_cli.training.targets import ReportTargets, common_terms, indicator, terms_of
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,12 @@ class Setup:
     splits: dict[str, list[Case]]
     sampler: EchoDice
     reader: FindingsReader
-    wordbook: Wordbook
+    targets: ReportTargets
     reports: ReportTable
-    """The wordbook's rows, as the matcher reads them."""
+    """The targets' rows, as the matcher reads them."""
     tokens: list[list[int]]
-    terms: Tensor  # (wordbook rows, terms)
-    findings: Tensor  # (wordbook rows, findings)
+    terms: Tensor  # (rows of the targets, terms)
+    findings: Tensor  # (rows of the targets, findings)
     bundle: Bundle
     """The network, without what only a trained one has."""
     parent: Bundle | None
@@ -73,29 +73,29 @@ def set_up(dataset: Dataset, settings: Settings, hardware: Hardware, progress: P
     torch.manual_seed(settings.seed)
     backbone = parent.network.backbone if parent else new_backbone(settings, settings.pretrained)
 
-    wordbook = Wordbook(dataset, train, splits["val"] + splits["test"], reader)
-    all_words = [candidate.words for candidate in wordbook.candidates]
+    targets = ReportTargets(dataset, train, splits["val"] + splits["test"], reader)
+    all_words = [candidate.words for candidate in targets.candidates]
     encoder, clause_features, text_width = _text_side(
         settings, parent, all_words, hardware, progress
     )
 
-    train_words = [wordbook.candidate(case).words for case in train]
+    train_words = [targets.candidate(case).words for case in train]
     known = parent.network.vocabulary if parent else Vocabulary()
     vocabulary = known.extended(train_words, settings.phrases)
     tokens = [vocabulary.encode(words) for words in all_words]
     settings = _with_length_limit(
-        settings, [tokens[wordbook.row(c)] for c in train], parent, progress
+        settings, [tokens[targets.row(c)] for c in train], parent, progress
     )
     outputs = _outputs(settings, parent, train, train_words, reader, text_width)
 
-    named = zip(wordbook.organs, wordbook.candidates, strict=True)
+    named = zip(targets.organs, targets.candidates, strict=True)
     findings = indicator([{f"{o}/{f}" for f in c.findings} for o, c in named], outputs.findings)
     terms = indicator([terms_of(words) for words in all_words], outputs.terms)
-    prevalence = (parent.prevalence if parent else {}) | _prevalence(wordbook, train, reader)
+    prevalence = (parent.prevalence if parent else {}) | _prevalence(targets, train, reader)
 
     torch.manual_seed(settings.seed)  # whether or not a text encoder was loaded meanwhile
     network = CURDNet(settings, backbone, vocabulary, outputs)
-    rows = torch.tensor([wordbook.row(case) for case in train])
+    rows = torch.tensor([targets.row(case) for case in train])
     _start_at(network.terms_head, terms[rows].sum(dim=0) / len(rows))
     _start_at(network.findings_head, torch.tensor([prevalence[f] for f in outputs.findings]))
     if parent:
@@ -115,7 +115,7 @@ def set_up(dataset: Dataset, settings: Settings, hardware: Hardware, progress: P
         splits,
         sampler,
         reader,
-        wordbook,
+        targets,
         ReportTable(all_words, vocabulary, clause_features),
         tokens,
         terms,
@@ -210,10 +210,12 @@ def _outputs(
     )
 
 
-def _prevalence(wordbook: Wordbook, train: list[Case], reader: FindingsReader) -> dict[str, float]:
+def _prevalence(
+    targets: ReportTargets, train: list[Case], reader: FindingsReader
+) -> dict[str, float]:
     shares = {}
     for organ in sorted({case.organ for case in train}):
-        found = [wordbook.candidate(case).findings for case in train if case.organ == organ]
+        found = [targets.candidate(case).findings for case in train if case.organ == organ]
         for name in reader.names(organ):
             shares[f"{organ}/{name}"] = sum(name in findings for findings in found) / len(found)
     return shares

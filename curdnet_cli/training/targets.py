@@ -14,7 +14,7 @@ from curdnet_cli.text.findings import FindingsReader
 from curdnet_cli.text.words import Segmenter
 
 
-class Wordbook:
+class ReportTargets:
     """Each distinct report of each organ, read once. Rows of training reports come first."""
 
     def __init__(

@@ -21,7 +21,7 @@ RELEVANT = [
     "相关。",
     "两份报告是相关的。",
     '{"relevant": true}',
-    '```json\n{"reason": "Irrelevant, at first sight.", "verdict": "relevant"}\n```',
+    '```json\n{"reason": "Irrelevant, at first features.", "verdict": "relevant"}\n```',
     "<think>Irrelevant? Maybe. No.</think>\nrelevant",
     "<answer>relevant</answer>",
 ]
