@@ -27,7 +27,7 @@ def signed_cases(archive: Archive) -> list[sqlite3.Row]:
     cases = [case for case in archive.saved() if case["signer"]]
     if not cases:
         message = "The archive has no signed case yet, and only signed cases are exported."
-        raise Refusal(409, "nothing_to_export", message)
+        raise Refusal("nothing_to_export", message)
     return cases
 
 

@@ -6,15 +6,12 @@ from curdnet_cli.errors import CurdnetError
 
 
 class Refusal(CurdnetError):
-    """Programs, the page included, match on `code`. `details` go into the response beside it."""
+    """Programs, the page included, match on `code`. `details` are given beside it."""
 
-    def __init__(self, status: int, code: str, message: str, **details: Any) -> None:
+    def __init__(self, code: str, message: str, **details: Any) -> None:
         super().__init__(message)
-        self.status, self.code, self.details = status, code, details
-
-    def document(self) -> dict[str, Any]:
-        return {"error": {"code": self.code, "message": str(self), **self.details}}
+        self.code, self.details = code, details
 
 
 def no_such_case() -> Refusal:
-    return Refusal(404, "not_found", "There is no such case. It may have been deleted.")
+    return Refusal("not_found", "There is no such case. It may have been deleted.")

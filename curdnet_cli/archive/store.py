@@ -138,7 +138,7 @@ class Archive:
             _check_current(case, version)
             if version:
                 if not by:
-                    raise Refusal(422, "name_needed", "Deleting a saved case needs a name.")
+                    raise Refusal("name_needed", "Deleting a saved case needs a name.")
                 row = (case_id, case["exam_id"], bool(case["signer"]), _now(), by, reason)
                 db.execute("INSERT INTO deletions VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
             db.execute("DELETE FROM cases WHERE id = ?", (case_id,))
@@ -222,7 +222,7 @@ def _check_current(case: dict[str, Any], version: int) -> None:
             f"This case is at version {case['version']}, not {version}: someone else has saved "
             "it. Nothing was changed. Read their version, then try again."
         )
-        raise Refusal(409, "conflict", message, case=case)
+        raise Refusal("conflict", message, case=case)
 
 
 def _now(days: int = 0) -> str:

@@ -24,7 +24,7 @@ class ModelQueue:
         """Hold a place in the line, or refuse at once."""
         if not self._places.acquire(blocking=False):
             message = f"{MAX_QUEUE} requests are already waiting for the model. Try again shortly."
-            raise Refusal(503, "busy", message, limit=MAX_QUEUE)
+            raise Refusal("busy", message, limit=MAX_QUEUE)
         try:
             yield
         finally:

@@ -19,7 +19,7 @@ def png_frames(path: Path) -> list[bytes]:
         with _decoding:
             return _encode(path, changed)
     except (CurdnetError, FileNotFoundError) as error:
-        raise Refusal(404, "not_found", "That image is missing or unreadable.") from error
+        raise Refusal("not_found", "That image is missing or unreadable.") from error
 
 
 @lru_cache(maxsize=32)

@@ -8,7 +8,6 @@ from dataclasses import asdict
 from datetime import date
 from functools import partial
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
 
 import numpy as np
 
@@ -19,9 +18,8 @@ from curdnet_cli.corpus.cases import Dataset
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.imaging.exam import MixedExamError
 from curdnet_cli.room.model_queue import ModelQueue
-from curdnet_cli.room.training_cases import TrainingCases
-from curdnet_cli.text.masking import mask_report
-from curdnet_cli.text.sentences import PLACEHOLDER, split_sentences
+from curdnet_cli.room.training_cases import PastCase, TrainingCases
+from curdnet_cli.text.sentences import PLACEHOLDER
 
 if TYPE_CHECKING:
     from curdnet_cli.drafting.drafter import Drafter
@@ -39,7 +37,7 @@ class ReadingRoom:
         self.queue = ModelQueue()
         self._unreadable: set[str] = set()
         self._wake, self._closed = threading.Event(), False
-        self._housekeeper = threading.Thread(target=self._keep_house, daemon=True)
+        self._housekeeper = threading.Thread(target=self._housekeeping, daemon=True)
         self._housekeeper.start()
 
     def close(self) -> None:
@@ -73,7 +71,7 @@ class ReadingRoom:
             if isinstance(error, Refusal) or not isinstance(error, CurdnetError):
                 raise
             code = error.code if isinstance(error, MixedExamError) else "cannot_draft"
-            raise Refusal(422, code, with_uploaded_names(str(error))) from error
+            raise Refusal(code, with_uploaded_names(str(error))) from error
         for path in exam.files.structured_reports:
             path.unlink()
         self.archive.add(
@@ -91,22 +89,22 @@ class ReadingRoom:
     def save(self, case_id: str, version: int, edit: Edit) -> dict[str, Any]:
         if edit.signer is not None:
             if not edit.signer:
-                raise Refusal(422, "name_needed", "Signing needs the signer's name.")
+                raise Refusal("name_needed", "Signing needs the signer's name.")
             if not edit.report.strip():
-                raise Refusal(422, "empty_report", "An empty report cannot be signed.")
+                raise Refusal("empty_report", "An empty report cannot be signed.")
             if blanks := dict.fromkeys(PLACEHOLDER.findall(edit.report)):
                 message = f"Fill in or remove {', '.join(blanks)} before signing."
-                raise Refusal(422, "unfilled_placeholder", message)
+                raise Refusal("unfilled_placeholder", message)
         case = self.catalogue.save(case_id, version, edit)
         if case["model_id"] != self.drafter.id:
             self._wake.set()
         return case
 
-    def similar(self, case_id: str, k: int) -> list[dict[str, Any]]:
+    def similar(self, case_id: str, k: int) -> list[PastCase]:
         """The signed cases and training cases whose images are most like this case's."""
         if not self.drafter.can_retrieve:
             message = "This model was trained without a matcher, so it cannot find similar cases."
-            raise Refusal(409, "no_matcher", message)
+            raise Refusal("no_matcher", message)
         embedding = self.archive.embedding(case_id, self.drafter.id)
         if embedding is None:
             with self.queue.place():
@@ -115,27 +113,18 @@ class ReadingRoom:
         scores = self.catalogue.nearest(embedding, k + 1)
         # An exported case keeps its id in the next model's bank. The archive has the newer text.
         archived = {case["id"] for case in self.archive.summaries([c.id for c in trained])}
-        found = [
-            _past("archive", case) | {"score": scores[case["id"]]}
-            for case in self.archive.summaries(list(scores))
-        ] + [
-            _past("training", self.training.summary(case.id)) | {"score": case.score}
-            for case in trained
-            if case.id not in archived
-        ]
-        found.sort(key=lambda case: -case["score"])
-        return [case for case in found if case["id"] != case_id][:k]
+        found = [_signed(case, scores[case["id"]]) for case in self.archive.summaries(list(scores))]
+        found += [self.training.summary(c.id, c.score) for c in trained if c.id not in archived]
+        found.sort(key=lambda case: -(case.score or 0))
+        return [case for case in found if case.id != case_id][:k]
 
-    def search_past(self, query: str, limit: int, offset: int) -> dict[str, Any]:
-        """Signed cases that match, newest first, and then training cases."""
+    def search_past(self, query: str, limit: int, offset: int) -> tuple[int, list[PastCase]]:
+        """How many cases match, and a page of them: signed ones newest first, then training's."""
         end = offset + limit
         count, signed = self.catalogue.find(query, slice(offset, end), signed=True)
-        more, trained = self.training.find(
-            query, slice(max(offset - count, 0), max(end - count, 0))
-        )
-        results = [_past("archive", case) for case in signed]
-        results += [_past("training", case) for case in trained]
-        return {"total": count + more, "results": results}
+        rest = slice(max(offset - count, 0), max(end - count, 0))
+        more, trained = self.training.find(query, rest)
+        return count + more, [*map(_signed, signed), *trained]
 
     def waiting_for_embedding(self) -> list[str]:
         if not self.drafter.can_retrieve:
@@ -149,7 +138,7 @@ class ReadingRoom:
         self.catalogue.store_embedding(case_id, embedding)
         return embedding
 
-    def _keep_house(self) -> None:
+    def _housekeeping(self) -> None:
         while not self._closed:
             try:
                 self.archive.sweep()
@@ -171,19 +160,6 @@ class ReadingRoom:
                 log.warning("Case %s will not turn up as a similar case: %s", case_id, error)
 
 
-def _past(source: str, summary: dict[str, Any]) -> dict[str, Any]:
-    """A past case as the API gives it."""
-    case_id = quote(summary["id"], safe="")
-    image = f"api/cases/{case_id}/images/{{}}"
-    if source == "training":
-        image = f"api/training-images/{{}}?id={case_id}"
-    return {
-        "source": source,
-        **{key: summary[key] for key in ("id", "exam_id", "organ", "report")},
-        "images": [image.format(number) for number in range(summary["image_count"])],
-        # Another patient's measurements must not travel with a sentence into the draft.
-        "sentences": [
-            {"text": text, "masked": mask_report(text)}
-            for text in split_sentences(summary["report"])
-        ],
-    }
+def _signed(case: dict[str, Any], score: float | None = None) -> PastCase:
+    names = case["id"], case["exam_id"], case["organ"]
+    return PastCase("archive", *names, case["report"], case["image_count"], score)

@@ -1,7 +1,8 @@
 """The cases that the model was trained on, as past cases to compare with."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
 from curdnet_cli.archive.refusal import no_such_case
 from curdnet_cli.archive.search import TextIndex
@@ -9,6 +10,17 @@ from curdnet_cli.corpus.cases import Dataset
 
 if TYPE_CHECKING:
     from curdnet_cli.drafting.drafter import Drafter
+
+
+@dataclass(frozen=True)
+class PastCase:
+    source: Literal["archive", "training"]
+    id: str
+    exam_id: str
+    organ: str
+    report: str
+    image_count: int
+    score: float | None = None
 
 
 class TrainingCases:
@@ -26,7 +38,7 @@ class TrainingCases:
             if case.id in self._cases and self._cases[case.id][1] in (case.report, case.masked)
         }
 
-    def find(self, query: str, page: slice) -> tuple[int, list[dict[str, Any]]]:
+    def find(self, query: str, page: slice) -> tuple[int, list[PastCase]]:
         total, case_ids = self._texts.find(query, page)
         return total, [self.summary(case_id) for case_id in case_ids]
 
@@ -35,12 +47,6 @@ class TrainingCases:
             raise no_such_case()
         return [path for path in map(Path, self._images.get(case_id, ())) if path.is_file()]
 
-    def summary(self, case_id: str) -> dict[str, Any]:
-        organ, report = self._cases[case_id]
-        return {
-            "id": case_id,
-            "exam_id": case_id,
-            "organ": organ,
-            "report": report,
-            "image_count": len(self.image_paths(case_id)),
-        }
+    def summary(self, case_id: str, score: float | None = None) -> PastCase:
+        count = len(self.image_paths(case_id))
+        return PastCase("training", case_id, case_id, *self._cases[case_id], count, score)

@@ -9,11 +9,11 @@ from urllib.parse import urlsplit
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from curdnet_cli.archive.refusal import Refusal
 from curdnet_cli.errors import CurdnetError
+from curdnet_cli.web.errors import error_response
 
 MAX_UPLOAD_BYTES = 512 * 2**20
 MAX_JSON_BYTES = 256 * 2**10
@@ -104,8 +104,7 @@ class Guard:
         try:
             self._check(Request(scope), limit)
         except Refusal as refusal:
-            response = JSONResponse(refusal.document(), refusal.status)
-            return await response(scope, receive, with_headers)
+            return await error_response(refusal)(scope, receive, with_headers)
         await self.app(scope, counted, with_headers)
 
     def _check(self, request: Request, limit: int) -> None:
@@ -113,27 +112,27 @@ class Guard:
         host = headers.get("host", "")
         if not self.access.answers_to(host):
             message = "This server does not answer to that name. Start it with --allow-host NAME."
-            raise Refusal(403, "foreign_host", message)
+            raise Refusal("foreign_host", message)
         if self.access.token is None and ("x-forwarded-for" in headers or "forwarded" in headers):
             message = "Behind a proxy this server needs a token. Set CURDNET_TOKEN."
-            raise Refusal(403, "foreign_host", message)
+            raise Refusal("foreign_host", message)
         if not path.startswith("/api/"):
             return
         origin = headers.get("origin")
         if headers.get("sec-fetch-site", "none") not in ("none", "same-origin") or (
             origin is not None and origin.partition("://")[2].lower() != host.lower()
         ):
-            raise Refusal(403, "cross_site", "Requests from other sites are refused.")
+            raise Refusal("cross_site", "Requests from other sites are refused.")
         if path != "/api/session" and not self.access.admits(request):
             message = "Send the server's token as `Authorization: Bearer TOKEN`."
-            raise Refusal(401, "token_needed", message)
+            raise Refusal("token_needed", message)
         if int(headers.get("content-length", 0)) > limit:
             raise _too_large(limit)
 
 
 def _too_large(limit: int) -> Refusal:
     size = f"{limit // 2**20} MiB" if limit >= 2**20 else f"{limit // 2**10} KiB"
-    return Refusal(413, "too_large", f"The request is over the limit of {size}.", limit=limit)
+    return Refusal("too_large", f"The request is over the limit of {size}.", limit=limit)
 
 
 def _hostname(authority: str) -> str:

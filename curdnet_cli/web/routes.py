@@ -1,7 +1,9 @@
 """The JSON API. docs/reading-room.md describes each route."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -16,8 +18,10 @@ from curdnet_cli.imaging.images import MAX_IMAGES_PER_CASE
 from curdnet_cli.room.model_queue import MAX_QUEUE
 from curdnet_cli.room.pictures import png_frames
 from curdnet_cli.room.reading_room import ReadingRoom
+from curdnet_cli.room.training_cases import PastCase
+from curdnet_cli.text.masking import mask_report
 from curdnet_cli.text.organs import canonical_organ
-from curdnet_cli.text.sentences import PLACEHOLDER
+from curdnet_cli.text.sentences import PLACEHOLDER, split_sentences
 from curdnet_cli.version import __version__
 from curdnet_cli.web.guards import COOKIE, MAX_UPLOAD_BYTES
 
@@ -64,7 +68,7 @@ class Login(Body):
 def log_in(login: Login, request: Request, response: Response) -> None:
     access = request.app.state.access
     if not access.is_token(login.token):
-        raise Refusal(401, "wrong_token", "That is not this server's token.")
+        raise Refusal("wrong_token", "That is not this server's token.")
     secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https")
     response.set_cookie(COOKIE, access.session, httponly=True, samesite="strict", secure=secure)
 
@@ -99,10 +103,10 @@ async def draft(request: Request, room: Room) -> dict[str, Any]:
         async with request.form(max_fields=8) as form:
             files = [file for file in form.getlist("images") if isinstance(file, UploadFile)]
             if not files:
-                raise Refusal(422, "no_images", "Send the images as multipart files `images`.")
+                raise Refusal("no_images", "Send the images as multipart files `images`.")
             if len(files) > MAX_IMAGES_PER_CASE:
                 message = f"A case has at most {MAX_IMAGES_PER_CASE} images, not {len(files)}."
-                raise Refusal(413, "too_many_images", message, limit=MAX_IMAGES_PER_CASE)
+                raise Refusal("too_many_images", message, limit=MAX_IMAGES_PER_CASE)
             uploads = [Upload(file.filename or "image", file.file) for file in files]
             organ, decode = (str(form.get(field, "")) or None for field in ("organ", "decode"))
             organ = organ and canonical_organ(organ)
@@ -137,7 +141,7 @@ def delete_case(case_id: str, deletion: Deletion, room: Room) -> None:
 
 @router.get("/cases/{case_id}/similar")
 def similar_cases(case_id: str, room: Room, k: Limit = 5) -> dict[str, Any]:
-    return {"results": room.similar(case_id, k)}
+    return {"results": [_past(case) for case in room.similar(case_id, k)]}
 
 
 @router.get("/cases/{case_id}/frames")
@@ -176,7 +180,8 @@ def training_image(id: str, number: int, room: Room) -> Response:
 def search_past_cases(
     room: Room, q: Words = "", limit: Limit = 10, offset: Offset = 0
 ) -> dict[str, Any]:
-    return room.search_past(q, limit, offset)
+    total, results = room.search_past(q, limit, offset)
+    return {"total": total, "results": [_past(case) for case in results]}
 
 
 @router.get("/deletions")
@@ -193,11 +198,22 @@ def export_archive(room: Room) -> Response:
     )
 
 
+def _past(case: PastCase) -> dict[str, Any]:
+    url = f"api/cases/{case.id}/images/{{}}"
+    if case.source == "training":
+        url = f"api/training-images/{{}}?id={quote(case.id, safe='')}"
+    known = {key: value for key, value in asdict(case).items() if value is not None}
+    images = [url.format(number) for number in range(known.pop("image_count"))]
+    # Another patient's measurements must not travel with a sentence into the draft.
+    sentences = [{"text": s, "masked": mask_report(s)} for s in split_sentences(case.report)]
+    return known | {"images": images, "sentences": sentences}
+
+
 def _picture(paths: list[Path], number: int, frame: int) -> Response:
     return Response(_pick(png_frames(_pick(paths, number)), frame), media_type="image/png")
 
 
 def _pick(items: list[Any], number: int) -> Any:
     if not 0 <= number < len(items):
-        raise Refusal(404, "not_found", "The case has no such image.")
+        raise Refusal("not_found", "The case has no such image.")
     return items[number]

@@ -2,77 +2,10 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import ExitStack, closing
-from pathlib import Path
 
 import pytest
-from starlette.testclient import TestClient
 
-from curdnet_cli.archive.store import Archive
-from curdnet_cli.room.reading_room import ReadingRoom
-from curdnet_cli.run.dataset import read_dataset
-from curdnet_cli.run.directory import MODEL, Run
-from curdnet_cli.web.application import create_app
-from curdnet_cli.web.guards import Access
-
-
-@pytest.fixture(scope="session")
-def dataset(trained_run):
-    return read_dataset(Run(trained_run))
-
-
-@pytest.fixture(scope="session")
-def scans(dataset):
-    """The image files of each test case, which the model has never seen."""
-    return [[Path(image) for image in case.images] for case in dataset.split("test")]
-
-
-@pytest.fixture(scope="session")
-def drafter(trained_run):
-    from curdnet_cli.drafting.drafter import Drafter
-
-    return Drafter.load(Run(trained_run).path(MODEL))
-
-
-class Api(TestClient):
-    def upload(self, paths, **fields):
-        files = [("images", (path.name, path.read_bytes())) for path in paths]
-        return self.post("/api/cases", files=files, data=fields)
-
-    def draft(self, paths, **fields):
-        return self.upload(paths, **fields).raise_for_status().json()
-
-    def save(self, case, **fields):
-        return self.put(f"/api/cases/{case['id']}", json={"version": case["version"]} | fields)
-
-    def sign(self, case, report, **fields):
-        return self.save(case, report=report, signer="Signer", **fields).raise_for_status().json()
-
-    def remove(self, case, **fields):
-        body = {"version": case["version"]} | fields
-        return self.request("DELETE", f"/api/cases/{case['id']}", json=body)
-
-    def results(self, path, **query):
-        return self.get(f"/api/{path}", params=query).raise_for_status().json()["results"]
-
-
-@pytest.fixture
-def open_api(drafter, dataset, tmp_path):
-    """Opens the real application on the real model, inside this process."""
-    with ExitStack() as stack:
-
-        def open_api(access=None, dataset=dataset, drafter=drafter):
-            archive = stack.enter_context(closing(Archive(tmp_path / "archive")))
-            room = stack.enter_context(closing(ReadingRoom(drafter, dataset, archive)))
-            app = create_app(room, access or Access())
-            return stack.enter_context(Api(app, base_url="http://localhost"))
-
-        yield open_api
-
-
-@pytest.fixture
-def api(open_api):
-    return open_api()
+from tests.served_room import api, dataset, drafter, open_api, scans  # noqa: F401
 
 
 @pytest.fixture(scope="module")

@@ -1,29 +1,13 @@
-import io
-import shutil
-import time
-import zipfile
-from contextlib import ExitStack, closing
-from dataclasses import replace
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from curdnet_cli.archive.store import Archive, Edit, Upload
 from curdnet_cli.imaging.images import MAX_IMAGES_PER_CASE, read_frames
 from curdnet_cli.room.model_queue import MAX_QUEUE
-from curdnet_cli.run.dataset import read_dataset
-from curdnet_cli.run.directory import Run
-from curdnet_cli.storage.files import file_digest
 from tests.dicom_files import write_dicom, write_dicom_report
-
-
-def refusal(response):
-    return response.status_code, response.json()["error"]["code"]
-
-
-def pixels(response):
-    return np.asarray(Image.open(io.BytesIO(response.raise_for_status().content)))
+from tests.served_room import pixels, refusal
 
 
 def test_the_draft_is_the_one_that_python_gives(api, drafter, scans):
@@ -117,83 +101,6 @@ def test_versions_conflicts_and_deletion(api, scans):
     assert (logged["exam_id"], logged["deleted_by"], logged["was_signed"]) == ("E1", "Other", True)
 
 
-def test_search_follows_the_latest_version(api, scans):
-    def found(path="cases", **query):
-        return [case["exam_id"] for case in api.results(path, **query)]
-
-    case = api.sign(api.draft(scans[0]), "左肾上极见囊肿一枚。", exam_id="E1")
-    api.save(api.draft(scans[1]), report="右肾见囊肿。", exam_id="E2")
-    assert found(q="囊肿") == ["E2", "E1"]
-    assert (
-        found(q="囊肿", offset=1) == found(signed=True) == found("past-cases", q="囊肿") == ["E1"]
-    )
-    assert found(signed=False) == found(q="e2") == ["E2"]
-    api.sign(case, "双肾未见异常。")
-    assert found(q="囊肿") == ["E2"]
-    past = found("past-cases", limit=6)
-    assert past[0] == "E1" and found("past-cases", limit=3, offset=3) == past[3:]
-
-
-def test_only_signed_cases_turn_up_as_similar(api, drafter, scans):
-    def similar(case):
-        return api.results(f"cases/{case['id']}/similar", k=3)
-
-    first, again = api.draft(scans[0]), api.draft(scans[0])
-    trained = [case.id for case in drafter.similar(drafter.examine(scans[0]), 3)]
-    first = api.save(first, report="A cyst.").json()
-    assert [case["id"] for case in similar(again)] == trained
-
-    first = api.sign(first, "A cyst of 4 x 3 mm. No stones.")
-    best = similar(again)[0]
-    assert (best["id"], best["source"]) == (first["id"], "archive")
-    assert best["score"] == pytest.approx(1, abs=1e-3)
-    assert [s["masked"] for s in best["sentences"]] == ["A cyst of _2DS_. ", "No stones."]
-    assert [case["id"] for case in similar(first)] == trained
-
-    api.save(first, report="Under review.")
-    assert [case["id"] for case in similar(again)] == trained
-
-
-def test_signed_cases_are_found_again_after_a_change_of_model(open_api, scans, tmp_path):
-    with closing(Archive(tmp_path / "archive")) as archive:
-        for images in (scans[0], scans[1]):
-            uploads = [Upload(path.name, io.BytesIO(path.read_bytes())) for path in images]
-            case_id, stored = archive.receive(uploads)
-            draft = {"organ": "liver", "report": "Drafted."}
-            archive.add(case_id, stored, exam_id="E1", patient=None, model_id="old", draft=draft)
-            archive.store_embedding(case_id, "old", np.ones(3))
-            archive.save(case_id, 0, Edit(images[0].name, "liver", "Checked.", "Signer"))
-        # The newest case has lost its images, which must not hold up the others.
-        shutil.rmtree(archive.image_paths(case_id)[0].parent)
-    api = open_api()
-    for _ in range(600):
-        if not api.get("/api/status").json()["reindexing"]:
-            break
-        time.sleep(0.05)
-    best = api.results(f"cases/{api.draft(scans[0])['id']}/similar")[0]
-    assert (best["exam_id"], best["score"]) == (scans[0][0].name, pytest.approx(1, abs=1e-3))
-
-
-def test_training_images_show_only_beside_their_own_report(open_api, dataset):
-    api = open_api()
-    [past] = api.results("past-cases", limit=1)
-    case = next(case for case in dataset.cases if case.id == past["id"])
-    assert np.array_equal(
-        pixels(api.get(past["images"][0])), np.asarray(Image.open(case.images[0]).convert("RGB"))
-    )
-    renumbered = replace(dataset, cases=(replace(case, report="Other.", masked="Other."),))
-    for source in (None, renumbered):
-        assert open_api(dataset=source).results("past-cases", limit=1) == [past | {"images": []}]
-
-
-def test_a_bundle_without_reports_compares_with_signed_cases_alone(open_api, drafter, scans):
-    api = open_api(drafter=type(drafter)(replace(drafter.bundle, bank=None)))
-    case = api.draft(scans[0])
-    assert api.results(f"cases/{case['id']}/similar") == api.results("past-cases") == []
-    signed = api.sign(api.draft(scans[1]), "Normal.")
-    assert [past["id"] for past in api.results(f"cases/{case['id']}/similar")] == [signed["id"]]
-
-
 def test_a_full_disk_refuses_the_save_and_loses_nothing(api, scans):
     case = api.sign(api.draft(scans[0]), "Normal.")
     database = api.app.state.room.archive.database
@@ -202,32 +109,3 @@ def test_a_full_disk_refuses_the_save_and_loses_nothing(api, scans):
     assert api.get(f"/api/cases/{case['id']}").json() == case
     database.rows("PRAGMA max_page_count = 100000")
     assert api.save(case, report="Longer. " * 2000).json()["version"] == 2
-
-
-def test_the_export_is_read_by_index_dataset(api, cli, dataset, tmp_path):
-    assert refusal(api.get("/api/export")) == (409, "nothing_to_export")
-    expected = {}
-    for number, case in enumerate(dataset.cases[:12]):
-        images = [tmp_path / f"scan; {at}.png" for at in range(len(case.images))]
-        for source, image in zip(case.images, images, strict=True):
-            shutil.copy(source, image)
-        report = f'=A cyst, "simple", number {number}.\nNo stones.'
-        signed = api.sign(api.draft(images), report, organ=case.organ)
-        expected[signed["id"]] = (case.organ, report, sorted(map(file_digest, images)))
-    api.save(api.draft(images), report="Never signed.")
-
-    folder = tmp_path / "export"
-    exported = cli.json("export-archive", folder, "--archive", tmp_path / "archive")
-    assert exported["cases"] == 12
-    cli("index-dataset", exported["table"], "--run", tmp_path / "run")
-    indexed = read_dataset(Run(tmp_path / "run")).cases
-    assert {c.id: (c.organ, c.report, sorted(c.image_digests)) for c in indexed} == expected
-
-    with zipfile.ZipFile(io.BytesIO(api.get("/api/export").content)) as zipped:
-        assert {name: zipped.read(name) for name in zipped.namelist()} == {
-            path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*.*")
-        }
-    assert "already exists" in cli.error(
-        "export-archive", folder, "--archive", tmp_path / "archive"
-    )
-    assert "no archive" in cli.error("export-archive", tmp_path / "new", "--archive", folder)
