@@ -10,6 +10,8 @@ nox.options.default_venv_backend = "none"
 def lint(session: nox.Session) -> None:
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
+    session.run("lint-imports")
+    session.run("deptry", "curdnet_cli")
 
 
 @nox.session

@@ -1,6 +1,10 @@
 """What curdnet says to the user when something is wrong."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class CurdnetError(Exception):
@@ -13,3 +17,10 @@ class Notice:
 
     code: str
     message: str
+
+
+def explain(error: "ValidationError") -> str:
+    """The first mistake that pydantic found, and where it is."""
+    first = error.errors()[0]
+    place, cause = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+    return f"{place}: {cause}" if place else cause

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from os import PathLike
 
-from curdnet_cli.drafting.drafter import Drafter
-from curdnet_cli.drafting.encoding import Exam
+from curdnet_cli.drafting.drafter import Drafter, Exam
 from curdnet_cli.drafting.results import Draft
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.model.bank import SimilarCase

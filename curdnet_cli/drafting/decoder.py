@@ -45,6 +45,7 @@ class ReportDecoder:
         """Every decoding builds the pool, since confidences come from it."""
         network, settings = self.network, self.settings
         generator, limit = network.generator, settings.max_tokens
+        assert limit is not None  # training sets it
         tokens, present = padded_tokens(encodings)
         state = generator.start(tokens, present)
         indices = [network.outputs.organs.index(organ) for organ in organs]

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.model.hardware import Hardware
 from curdnet_cli.model.pretrained import local_folder, unavailable
-from curdnet_cli.model.settings import ModelSettings
+from curdnet_cli.model.settings import BackboneSettings
 from curdnet_cli.model.winograd import use_winograd
 from curdnet_cli.storage.files import read_json
 
@@ -28,7 +28,7 @@ class BackboneSpec:
 
 
 class Backbone(nn.Module):
-    def __init__(self, spec: BackboneSpec, settings: ModelSettings, **timm_options: Any) -> None:
+    def __init__(self, spec: BackboneSpec, settings: BackboneSettings, **timm_options: Any) -> None:
         super().__init__()
         if not timm.is_model(spec.architecture) or ":" in spec.architecture:
             raise CurdnetError(f"timm {timm.__version__} has no model '{spec.architecture}'.")
@@ -71,7 +71,7 @@ class Backbone(nn.Module):
         return pixels.float().sub_(mean).div_(std).permute(0, 3, 1, 2)
 
 
-def new_backbone(settings: ModelSettings, pretrained: bool) -> Backbone:
+def new_backbone(settings: BackboneSettings, pretrained: bool) -> Backbone:
     """A backbone to train, by timm's name or from a folder in timm's layout."""
     name = settings.backbone
     logging.getLogger("timm").setLevel(logging.ERROR)  # it warns of the classifier that we drop
@@ -105,7 +105,7 @@ def _is_channels_last(model: nn.Module) -> bool:
     return str(getattr(model, "output_fmt", "")).endswith("NHWC")
 
 
-def _cut(model: Any, settings: ModelSettings) -> tuple[nn.Sequential, nn.Sequential, int]:
+def _cut(model: Any, settings: BackboneSettings) -> tuple[nn.Sequential, nn.Sequential, int]:
     """The frozen layers, the trained layers, and how many channels come out."""
     strides, frozen = model.feature_info.reduction(), settings.frozen_stride
     last = max((i for i, stride in enumerate(strides) if stride <= settings.last_stride), default=0)

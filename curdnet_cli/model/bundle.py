@@ -1,7 +1,7 @@
 """The model bundle: safetensors and JSON that work when copied alone to another machine."""
 
 import shutil
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +66,7 @@ def write_bundle(folder: Path, bundle: Bundle) -> str:
     about = {
         "format_version": FORMAT_VERSION,
         "curdnet_version": __version__,
-        "settings": asdict(network.settings),
+        "settings": network.settings.model_dump(),
         "language": bundle.language,
         "backbone": asdict(network.backbone.spec),
         "outputs": asdict(network.outputs),
@@ -78,13 +78,7 @@ def write_bundle(folder: Path, bundle: Bundle) -> str:
 
 def read_bundle(folder: Path) -> Bundle:
     manifest = read_manifest(folder)
-    settings = ModelSettings(
-        **{
-            k: v
-            for k, v in manifest["settings"].items()
-            if k in {f.name for f in fields(ModelSettings)}
-        }
-    )
+    settings = ModelSettings.stored(manifest["settings"])
     tokenizer = files.read_json(folder / "tokenizer.json")
     with torch.random.fork_rng(devices=[]):  # loading a model leaves the caller's seed alone
         backbone = Backbone(BackboneSpec(**manifest["backbone"]), settings)

@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 
 from curdnet_cli.imaging.images import read_frames
-from curdnet_cli.model.settings import ModelSettings
+from curdnet_cli.model.settings import ImageSettings
 
 _NOT_BLACK = [0] * 13 + [255] * 243  # JPEG leaves noise of a few grey levels in black margins
 
@@ -30,10 +30,10 @@ class Frames:
         return cls(torch.stack([by_key[key] for key in keys]), keys)
 
 
-def read_pixels(path: Path, settings: ModelSettings) -> Frames:
+def read_pixels(path: Path, settings: ImageSettings) -> Frames:
     size = settings.image_width, settings.image_height
     arrays = []
-    for frame in read_frames(path, settings.mask_box or None):  # type: ignore[arg-type]
+    for frame in read_frames(path, settings.mask_box):
         if settings.crop_to_scan:
             frame = frame.crop(frame.convert("L").point(_NOT_BLACK).getbbox())
         arrays.append(np.asarray(frame.resize(size, Image.Resampling.BILINEAR)))

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from curdnet_cli.model.settings import ModelSettings
+from curdnet_cli.model.settings import GeneratorSettings
 
 KeysAndValues = Tensor  # (2, rows, heads, length, head width)
 
@@ -52,7 +52,7 @@ def _plain_attention(
 class Layer(nn.Module):
     """A pre-norm transformer layer. A decoder's layer also attends to the images."""
 
-    def __init__(self, settings: ModelSettings, decoder: bool) -> None:
+    def __init__(self, settings: GeneratorSettings, decoder: bool) -> None:
         super().__init__()
         width = settings.width
         self.own = Attention(width, settings.heads)
@@ -105,7 +105,7 @@ class DecoderState:
 
 
 class ReportGenerator(nn.Module):
-    def __init__(self, settings: ModelSettings, vocabulary_size: int) -> None:
+    def __init__(self, settings: GeneratorSettings, vocabulary_size: int) -> None:
         super().__init__()
         self.encoder = nn.ModuleList(Layer(settings, False) for _ in range(settings.layers))
         self.encoder_norm = nn.LayerNorm(settings.width)

@@ -3,6 +3,7 @@
 import ctypes
 import platform
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 
@@ -38,7 +39,8 @@ def _has_fast_bf16(device: torch.device) -> bool:
     """Emulated bf16 is slower than fp32, so it counts only where the hardware has it."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    flags = Path("/proc/cpuinfo")
+    return device.type == "cpu" and flags.exists() and "avx512_bf16" in flags.read_text()
 
 
 def keep_freed_memory() -> None:

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from curdnet_cli.model.settings import ModelSettings
+from curdnet_cli.model.settings import MatcherSettings
 
 _HIDDEN = 256
 
@@ -66,7 +66,7 @@ class TrainedText(nn.Module):
 
 class ReportMatcher(nn.Module):
     def __init__(
-        self, settings: ModelSettings, image_width: int, encoder_width: int, words: int
+        self, settings: MatcherSettings, image_width: int, encoder_width: int, words: int
     ) -> None:
         super().__init__()
         self.image_projection = nn.Linear(image_width, settings.joint_width)

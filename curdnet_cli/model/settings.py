@@ -1,47 +1,101 @@
-"""The settings that a bundle needs in order to rebuild its network and to draft."""
+"""The settings that a bundle needs in order to rebuild its network and to draft.
+
+Each group holds what one part needs. A file names settings flatly, whatever their group.
+"""
 
 import difflib
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from curdnet_cli.errors import CurdnetError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
-DECODINGS = ("consensus", "greedy", "beam")
-PRECISIONS = ("auto", "fp32", "bf16")
+from curdnet_cli.errors import CurdnetError, explain
+from curdnet_cli.imaging.images import Box, check_box
+
+Decoding = Literal["consensus", "greedy", "beam"]
+DECODINGS = get_args(Decoding)
 NO_TEXT_ENCODER = "none"
 
+# TOML has no null, so a file writes "not set" as 0, "" or [].
+UNSET_IF_EMPTY = BeforeValidator(lambda value: None if value in (0, "", [], ()) else value)
+FROM_LIST = BeforeValidator(lambda value: tuple(value) if isinstance(value, list) else value)
+_IS_BOX = AfterValidator(lambda box: check_box(box) or box)
 
-def setting(
-    default: Any, help: str, low: float = 0, high: float = math.inf, choices: tuple[str, ...] = ()
-) -> Any:
-    return field(default=default, metadata={"help": help, "range": (low, high), "choices": choices})
+
+def setting(default: Any, help: str, low: float | None = None, high: float | None = None) -> Any:
+    if low is None and type(default) in (int, float):
+        low = 0
+    return Field(default, description=help, ge=low, le=high)
 
 
-@dataclass(frozen=True)
-class ModelSettings:
+class SettingsGroup(BaseModel):
     """The defaults are the `fast` preset."""
 
-    backbone: str = setting("resnet18.a1_in1k", "A timm model name, or a folder that holds one.")
-    frozen_stride: int = setting(8, "Layers up to this stride are frozen and cached. 0: none.")
-    last_stride: int = setting(16, "Layers past this stride are left out.", 2)
+    model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def stored(cls, values: Mapping[str, Any]) -> Self:
+        """The group's own settings, from a record that may hold others too."""
+        return cls().changed({name: values[name] for name in cls.model_fields if name in values})
+
+    def changed(self, values: Mapping[str, Any]) -> Self:
+        known = list(type(self).model_fields)
+        for name in values:
+            if name not in known:
+                close = difflib.get_close_matches(name, known, n=1)
+                hint = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(known)}."
+                raise CurdnetError(f"There is no setting '{name}'. {hint}")
+        try:
+            return self.model_validate(dict(self) | dict(values))
+        except ValidationError as error:
+            raise CurdnetError(f"A setting is wrong. {explain(error)}.") from None
+
+
+class ImageSettings(SettingsGroup):
     image_height: int = setting(160, "Images are resized to this height.", 32, 1024)
     image_width: int = setting(256, "Images are resized to this width.", 32, 1024)
     crop_to_scan: bool = setting(True, "Cut away black margins before resizing.")
-    mask_box: tuple[float, ...] = setting((), "Black out [left, top, right, bottom], in fractions.")
-    precision: str = setting("auto", "Of the backbone and of training.", choices=PRECISIONS)
+    mask_box: Annotated[Annotated[Box, FROM_LIST, _IS_BOX] | None, UNSET_IF_EMPTY] = setting(
+        None, "Black out [left, top, right, bottom], in fractions."
+    )
 
-    separate_images: bool = setting(True, "Keep each image's tokens apart. Otherwise average them.")
+
+class BackboneSettings(SettingsGroup):
+    backbone: str = setting("resnet18.a1_in1k", "A timm model name, or a folder that holds one.")
+    frozen_stride: int = setting(8, "Layers up to this stride are frozen and cached. 0: none.")
+    last_stride: int = setting(16, "Layers past this stride are left out.", 2)
+    precision: Literal["auto", "fp32", "bf16"] = setting("auto", "Of the backbone and of training.")
     max_pool: bool = setting(True, "Describe a case by its strongest features as well as the mean.")
+
+
+class GeneratorSettings(SettingsGroup):
+    separate_images: bool = setting(True, "Keep each image's tokens apart. Otherwise average them.")
     organ_token: bool = setting(True, "Start each report from a token that names the organ.")
     width: int = setting(256, "Width of the generator.", 8, 4096)
     feedforward: int = setting(512, "Width of its feed-forward layers.", 8, 16384)
     heads: int = setting(4, "Attention heads.", 1, 64)
     layers: int = setting(3, "Layers of the encoder, and of the decoder.", 1, 24)
     dropout: float = setting(0.1, "Dropout rate.", high=0.9)
-    max_tokens: int = setting(0, "The longest draft. 0: the longest training report and a margin.")
+    max_tokens: Annotated[int | None, UNSET_IF_EMPTY] = setting(
+        None, "The longest draft. Not set: the longest training report and a margin.", 1
+    )
 
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % (2 * self.heads):
+            raise ValueError(f"width ({self.width}) must be a multiple of twice the heads")
+        return self
+
+
+class MatcherSettings(SettingsGroup):
     matcher: bool = setting(True, "Train the ReportMatcher.")
     joint_width: int = setting(128, "Width of the joint space.", 2, 4096)
     text_encoder: str = setting(
@@ -49,60 +103,24 @@ class ModelSettings:
     )
     train_text_encoder: bool = setting(False, "Train it on whole reports, with [CLS] pooling.")
 
-    decode: str = setting("consensus", "The default decoding.", choices=DECODINGS)
+    @model_validator(mode="after")
+    def _has_encoder_to_train(self) -> Self:
+        if self.train_text_encoder and self.text_encoder == NO_TEXT_ENCODER:
+            raise ValueError("train_text_encoder needs a text_encoder other than none")
+        return self
+
+
+class DecodingSettings(SettingsGroup):
+    decode: Decoding = setting("consensus", "The default decoding.")
     beam_size: int = setting(3, "Beams of beam search.", 1, 64)
-    samples: int = setting(
-        8, "The generator's samples. With no neighbours, three times this.", 1, 256
-    )
+    samples: int = setting(8, "The generator's samples, tripled with no neighbours.", 1, 256)
     neighbours: int = setting(64, "The matcher's neighbours in a consensus.", high=1024)
     sample_weight: float = setting(0.25, "The samples' share of the vote.", 0.01, 1)
     recall_weight: float = setting(1.5, "The beta of the consensus F-measure.", 0.1, 10)
     findings_weight: float = setting(0.1, "What the findings count for, beside the n-grams.")
 
-    def __post_init__(self) -> None:
-        for spec in fields(self):
-            object.__setattr__(self, spec.name, _checked(spec, getattr(self, spec.name)))
-        if self.width % (2 * self.heads):
-            raise CurdnetError(f"width ({self.width}) must be a multiple of twice the heads.")
-        if self.train_text_encoder and self.text_encoder == NO_TEXT_ENCODER:
-            raise CurdnetError("train_text_encoder needs a text_encoder other than none.")
-        box = self.mask_box
-        if box and not (len(box) == 4 and 0 <= box[0] < box[2] <= 1 and 0 <= box[1] < box[3] <= 1):
-            raise CurdnetError(
-                "mask_box must be [left, top, right, bottom] as fractions of the image, "
-                f"such as [0, 0, 1, 0.1], not {list(box)}."
-            )
 
-    def changed(self, values: Mapping[str, Any]) -> Self:
-        known = [spec.name for spec in fields(self)]
-        for name in values:
-            if name not in known:
-                close = difflib.get_close_matches(name, known, n=1)
-                hint = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(known)}."
-                raise CurdnetError(f"There is no setting '{name}'. {hint}")
-        return replace(self, **values)
-
-
-_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
-
-
-def _checked(spec: Any, value: Any) -> Any:
-    kind = type(spec.default)
-    if kind is tuple:
-        item = str if spec.type == tuple[str, ...] else int | float
-        if not isinstance(value, list | tuple) or not all(isinstance(v, item) for v in value):
-            raise CurdnetError(
-                f"{spec.name} must be a list, not {value!r}. {spec.metadata['help']}"
-            )
-        return tuple(value)
-    if kind is float and type(value) is int:
-        value = float(value)
-    if type(value) is not kind:
-        raise CurdnetError(f"{spec.name} must be {_KINDS[kind]}, not {value!r}.")
-    (low, high), choices = spec.metadata["range"], spec.metadata["choices"]
-    if kind in (int, float) and not (low <= value <= high and math.isfinite(value)):
-        bounds = f"at least {low}" if high == math.inf else f"from {low} to {high}"
-        raise CurdnetError(f"{spec.name} must be {bounds}, not {value}.")
-    if choices and value not in choices:
-        raise CurdnetError(f"{spec.name} must be one of {', '.join(choices)}, not '{value}'.")
-    return value
+class ModelSettings(
+    DecodingSettings, MatcherSettings, GeneratorSettings, BackboneSettings, ImageSettings
+):
+    """All that a bundle needs."""

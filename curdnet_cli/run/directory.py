@@ -1,7 +1,7 @@
 """The run directory: where each artifact lies, what it was made from, and whether it is stale."""
 
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -104,13 +104,21 @@ class Run:
                 )
         return record
 
-    def is_current(self, artifact: Artifact, settings: Mapping[str, Any] | None = None) -> bool:
-        """Whether the artifact exists, is not stale and, if given, was made with `settings`."""
+    def is_current(
+        self,
+        artifact: Artifact,
+        settings: Mapping[str, Any] | None = None,
+        upgrade: Callable[[dict[str, Any]], dict[str, Any]] = dict,
+    ) -> bool:
+        """Whether the artifact exists, is not stale and, if given, was made with `settings`.
+
+        `upgrade` spells the settings that an earlier release recorded as this one does.
+        """
         try:
-            record = self.require(artifact)
+            recorded = upgrade(self.require(artifact).settings)
         except CurdnetError:
             return False
-        return settings is None or files.digest(record.settings) == files.digest(dict(settings))
+        return settings is None or files.digest(recorded) == files.digest(dict(settings))
 
     @contextmanager
     def publish(

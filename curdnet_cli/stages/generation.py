@@ -9,6 +9,7 @@ from curdnet_cli.drafting.encoding import encode, in_batches
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.imaging.exam import ExamFiles
 from curdnet_cli.model.hardware import keep_freed_memory
+from curdnet_cli.model.manifest import read_manifest
 from curdnet_cli.progress import SILENT, Progress
 from curdnet_cli.run import directory
 from curdnet_cli.run.dataset import read_dataset
@@ -27,6 +28,17 @@ class SplitResult:
     flagged: int
     """How many drafts carry a warning."""
     trained_on: list[str]
+
+
+def is_drafted(run: Run, split: str) -> bool:
+    """Whether the predictions are what the run's own model writes when given no options."""
+    trained, model_id = run.require(MODEL).settings, read_manifest(run.path(MODEL))["model_id"]
+    settings = _settings(model_id, trained["decode"], None, trained["organs"])
+    return run.is_current(directory.predictions(split), settings)
+
+
+def _settings(model: str, decode: str, organ: str | None, organs: list[str]) -> dict[str, Any]:
+    return {"decode": decode, "organ": organ, "organs": organs, "model_id": model}
 
 
 def draft_split(
@@ -54,7 +66,7 @@ def draft_split(
 
     keep_freed_memory()
     store = FeatureStore(drafter.network.backbone, drafter.settings, drafter.hardware, progress)
-    settings = {"decode": decode, "organ": organ, "organs": subset, "model_id": drafter.id}
+    settings = _settings(drafter.id, decode, organ, subset)
     with run.lock():
         store.fill(cases)
         rows: list[dict[str, Any]] = []

@@ -3,38 +3,33 @@
 import shutil
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.model.manifest import read_manifest
+from curdnet_cli.model.settings import BackboneSettings, GeneratorSettings, MatcherSettings
 from curdnet_cli.progress import SILENT, Progress
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import DATASET, MODEL, TRAINING, Run
 from curdnet_cli.run.embeddings import write_embeddings
-from curdnet_cli.run.history import read_history, write_history
+from curdnet_cli.run.history import Epoch, read_history, write_history
 from curdnet_cli.storage import files
 from curdnet_cli.text.organs import canonical_organ
-from curdnet_cli.training.checkpoint import Checkpoints
+from curdnet_cli.training.checkpoint import Checkpoints, Position
 from curdnet_cli.training.settings import Settings, preset
 
 if TYPE_CHECKING:
     from curdnet_cli.training.setup import Setup
 
 # What a model's weights depend on, and so what `--init` cannot change.
-_SHAPE = (
-    *(
-        "backbone",
-        "frozen_stride",
-        "last_stride",
-        "separate_images",
-        "max_pool",
-        "organ_token",
-        "width",
-    ),
-    *("feedforward", "heads", "layers", "joint_width", "text_encoder", "train_text_encoder"),
-)
+_SHAPE = {
+    *BackboneSettings.model_fields,
+    *GeneratorSettings.model_fields,
+    *MatcherSettings.model_fields,
+}
+_SHAPE -= {"precision", "dropout", "max_tokens", "matcher"}
 
 
 @dataclass(frozen=True)
@@ -52,7 +47,7 @@ class TrainResult:
     trained: bool
     """False if the model was up to date."""
     best_epoch: int
-    epochs: list[dict[str, Any]]
+    epochs: list[Epoch]
 
 
 def chosen_settings(options: TrainOptions, unfinished: Mapping[str, Any] | None = None) -> Settings:
@@ -60,17 +55,17 @@ def chosen_settings(options: TrainOptions, unfinished: Mapping[str, Any] | None 
     init = options.overrides.get("init")
     parent = read_manifest(Path(init))["settings"] if init and isinstance(init, str) else None
     if options.preset is None and unfinished:
-        base = Settings().changed(unfinished)
+        base = Settings.stored(unfinished)
     elif parent:
         # Adapting takes smaller steps than training from the start.
         rates = {name: parent[name] / 3 for name in ("learning_rate", "encoder_learning_rate")}
-        own = {name: getattr(Settings, name) for name in ("organs", "lexicon", "k", "max_tokens")}
+        own = {name: getattr(Settings(), name) for name in ("organs", "lexicon", "k", "max_tokens")}
         inherited = preset(options.preset) if options.preset else Settings().changed(parent | rates)
         base = inherited.changed(own | {name: parent[name] for name in _SHAPE})
     else:
         base = preset(options.preset or "fast")
     settings = base.changed(options.overrides)
-    for name in _SHAPE if parent else ():
+    for name in sorted(_SHAPE) if parent else ():
         if parent and getattr(settings, name) != parent[name]:
             raise CurdnetError(f"--init keeps the model's {name}, which is {parent[name]}.")
     return settings.changed({"organs": sorted(set(map(canonical_organ, settings.organs)))})
@@ -82,7 +77,9 @@ def train(run: Run, options: TrainOptions, progress: Progress = SILENT) -> Train
     plan = None if options.force else checkpoints.plan()
     settings = chosen_settings(options, _resumed(run, options, plan, digest))
     recorded = _recorded(settings)
-    if not options.force and all(run.is_current(part, recorded) for part in (MODEL, TRAINING)):
+    if not options.force and all(
+        run.is_current(part, recorded, _upgraded) for part in (MODEL, TRAINING)
+    ):
         return _result(run, trained=False)
 
     from curdnet_cli.training.loop import new_accelerator
@@ -116,7 +113,7 @@ def _resumed(
         last = run.require(MODEL).settings
     else:
         return None
-    return {spec.name: last[spec.name] for spec in fields(Settings) if spec.name in last}
+    return last
 
 
 def _recorded(settings: Settings) -> dict[str, Any]:
@@ -124,9 +121,14 @@ def _recorded(settings: Settings) -> dict[str, Any]:
     sources = {}
     if settings.init:
         sources["init_id"] = read_manifest(Path(settings.init))["model_id"]
-    if Path(settings.lexicon).is_file():
+    if settings.lexicon and Path(settings.lexicon).is_file():
         sources["lexicon_digest"] = files.file_digest(Path(settings.lexicon))
-    return asdict(settings) | sources
+    return settings.model_dump() | sources
+
+
+def _upgraded(recorded: Mapping[str, Any]) -> dict[str, Any]:
+    """An earlier release's record, as this one would write it."""
+    return {**recorded, **Settings.stored(recorded).model_dump()}
 
 
 def _check_resumable(
@@ -140,7 +142,7 @@ def _check_resumable(
         )
     if plan["dataset"] != dataset:
         raise CurdnetError(f"The data set has changed since the unfinished training. {way_out}.")
-    for name, value in plan["settings"].items():
+    for name, value in _upgraded(plan["settings"]).items():
         if files.digest(settings.get(name)) != files.digest(value):
             raise CurdnetError(
                 f"The unfinished training has {name} = {value}, not {settings.get(name)}. "
@@ -215,7 +217,7 @@ def _write_embeddings(setup: "Setup", folder: Path, state: str, progress: Progre
 
 
 def _publish(
-    run: Run, setup: "Setup", recorded: dict[str, Any], position: Any, progress: Progress
+    run: Run, setup: "Setup", recorded: dict[str, Any], position: Position, progress: Progress
 ) -> None:
     from curdnet_cli.model.bundle import write_bundle
     from curdnet_cli.training.evaluation import finished_bundle

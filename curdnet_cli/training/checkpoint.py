@@ -13,6 +13,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from curdnet_cli.errors import CurdnetError
+from curdnet_cli.run.history import Epoch
 from curdnet_cli.storage import files
 
 FORMAT_VERSION = 1
@@ -25,7 +26,7 @@ class Position:
     step: int = 0
     seconds: float = 0.0
     loss_sums: dict[str, float] = field(default_factory=dict)
-    history: list[dict[str, Any]] = field(default_factory=list)
+    history: list[Epoch] = field(default_factory=list)
     best_epoch: int = 0
 
 

@@ -81,7 +81,7 @@ def validate(objective: Objective) -> dict[str, Any]:
     )
     samples = min(settings.samples, _VAL_SAMPLES) if consensus else 1
     decoder = ReportDecoder(
-        network, replace(settings, samples=samples), setup.reader, setup.bundle.prevalence, bank
+        network, settings.changed({"samples": samples}), setup.reader, setup.bundle.prevalence, bank
     )
 
     losses: dict[str, list[float]] = defaultdict(list)

@@ -19,7 +19,7 @@ from curdnet_cli.errors import CurdnetError
 from curdnet_cli.model.backbone import Backbone
 from curdnet_cli.model.frames import Frames, read_pixels
 from curdnet_cli.model.hardware import Hardware
-from curdnet_cli.model.settings import ModelSettings
+from curdnet_cli.model.settings import ImageSettings
 from curdnet_cli.progress import SILENT, Progress
 from curdnet_cli.storage import files
 from curdnet_cli.storage.cache import cache_folder
@@ -33,7 +33,7 @@ class FeatureStore:
     def __init__(
         self,
         backbone: Backbone,
-        settings: ModelSettings,
+        settings: ImageSettings,
         hardware: Hardware,
         progress: Progress = SILENT,
     ) -> None:
@@ -44,7 +44,12 @@ class FeatureStore:
             _VERSION,
             hashlib.sha256(save(weights)).hexdigest(),
             [backbone.spec.mean, backbone.spec.std, hardware.precision, hardware.device.type],
-            [settings.image_height, settings.image_width, settings.crop_to_scan, settings.mask_box],
+            [
+                settings.image_height,
+                settings.image_width,
+                settings.crop_to_scan,
+                list(settings.mask_box or ()),
+            ],
         ]
         self._folder = cache_folder("features") / files.digest(key)
 

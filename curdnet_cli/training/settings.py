@@ -3,59 +3,73 @@
 import json
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from curdnet_cli.corpus.echodice import DEFAULT_BATCH_SIZE, DEFAULT_SEED, STRATEGIES
+from pydantic import AfterValidator
+
+from curdnet_cli.corpus.echodice import DEFAULT_BATCH_SIZE, DEFAULT_SEED, check_strategy
 from curdnet_cli.errors import CurdnetError
-from curdnet_cli.model.settings import ModelSettings, setting
+from curdnet_cli.model.settings import (
+    FROM_LIST,
+    UNSET_IF_EMPTY,
+    ModelSettings,
+    SettingsGroup,
+    setting,
+)
 
 _MAX_CONFIG_BYTES = 1 << 20
+_IS_STRATEGY = AfterValidator(lambda name: check_strategy(name) or name)
+Count = Annotated[int | None, UNSET_IF_EMPTY]
+FileName = Annotated[str | None, UNSET_IF_EMPTY]
 
 
-@dataclass(frozen=True)
-class Settings(ModelSettings):
-    """The defaults are the `fast` preset."""
-
-    organs: tuple[str, ...] = setting((), "Train on these organs only. Empty: all.")
-    sampler: str = setting("echodice", "How batches are drawn.", choices=STRATEGIES)
+class SamplingSettings(SettingsGroup):
+    organs: Annotated[tuple[str, ...], FROM_LIST] = setting((), "The organs to learn. Empty: all.")
+    sampler: Annotated[str, _IS_STRATEGY] = setting("echodice", "How batches are drawn.")
     batch_size: int = setting(DEFAULT_BATCH_SIZE, "Cases in a batch, over all processes.", 1, 4096)
-    k: int = setting(0, "Organs in a batch. 0: the most that divide the batch size.")
+    k: Count = setting(None, "Organs in a batch. Not set: the most that divide the batch size.", 1)
     seed: int = setting(DEFAULT_SEED, "Seeds weights, batches and augmentation.", high=2**32 - 1)
+    train_size: Count = setting(None, "Resize to this square for training.", 1, 1024)
+    train_crop: float = setting(0.875, "Train on random crops of this share of each side.", 0.1, 1)
+    train_frames: int = setting(4, "A step sees at most this many of a case's frames.", 1)
+
+
+class ScheduleSettings(SettingsGroup):
     epochs: int = setting(4, "The most epochs to train for.", 1)
     patience: int = setting(3, "Stop after this many epochs with no better val score.", 1)
-    epoch_steps: int = setting(0, "Steps in an epoch. 0: one pass over the cases.")
-    min_epoch_steps: int = setting(40, "With epoch_steps 0, a small data set gets this many.")
+    epoch_steps: Count = setting(None, "Steps in an epoch. Not set: one pass over the cases.", 1)
+    min_epoch_steps: int = setting(40, "With no epoch_steps, a small data set gets this many.")
     checkpoint_seconds: float = setting(300.0, "Between checkpoints, besides one each epoch.")
+    val_cases: int = setting(1000, "The most val cases to score after each epoch.", 1)
+    select_on_findings: bool = setting(True, "Keep the best epoch by findings and BLEU-4 alike.")
 
+
+class OptimizerSettings(SettingsGroup):
     pretrained: bool = setting(True, "Start the backbone from pretrained weights.")
-    init: str = setting("", "A model bundle to start from.")
-    lexicon: str = setting("", "A findings lexicon of your own.")
-    phrases: int = setting(1000, "Phrases to learn as single tokens. 0: one token a word.")
-    terms: int = setting(768, "Words and word pairs for the backbone to predict. 0: none.")
-
-    optimizer: str = setting("adamw", "amsgrad is Adam with it.", choices=("adamw", "amsgrad"))
-    schedule: str = setting(
-        "linear", "Warm up and fall to 0, or drop tenfold at 60%.", choices=("linear", "step")
-    )
+    init: FileName = setting(None, "A model bundle to start from.")
+    optimizer: Literal["adamw", "amsgrad"] = setting("adamw", "amsgrad is Adam with it.")
+    schedule: Literal["linear", "step"] = setting("linear", "Fall to 0, or drop tenfold at 60%.")
     learning_rate: float = setting(1e-3, "For all but the pretrained encoders.")
     encoder_learning_rate: float = setting(2e-3, "For the backbone and a trained text encoder.")
     weight_decay: float = setting(0.05, "Weight decay.")
-    clip_value: float = setting(0.0, "Clip each gradient value to this. 0: no clipping.")
+    clip_value: Annotated[float | None, UNSET_IF_EMPTY] = setting(None, "Clip gradient values.", 0)
     train_batch_norm: bool = setting(True, "Update the trained layers' batch statistics.")
 
+
+class LossSettings(SettingsGroup):
+    lexicon: FileName = setting(None, "A findings lexicon of your own.")
+    phrases: int = setting(1000, "Phrases to learn as single tokens. 0: one token a word.")
+    terms: int = setting(768, "Words and word pairs for the backbone to predict. 0: none.")
     matcher_loss: float = setting(0.5, "Weight of the contrastive loss.")
     terms_loss: float = setting(10.0, "Weight of the loss on words and word pairs.")
     findings_loss: float = setting(2.0, "Weight of the loss on findings.")
     same_report_matches: bool = setting(True, "Identical reports are positives for each other.")
     extra_reports: int = setting(256, "Training reports added to each batch's candidates.")
 
-    train_size: int = setting(0, "Resize to this square for training. 0: as for drafting.", 0, 1024)
-    train_crop: float = setting(0.875, "Train on random crops of this share of each side.", 0.1, 1)
-    train_frames: int = setting(4, "A step sees at most this many of a case's frames.", 1)
-    val_cases: int = setting(1000, "The most val cases to score after each epoch.", 1)
-    select_on_findings: bool = setting(True, "Keep the best epoch by findings and BLEU-4 alike.")
+
+class Settings(LossSettings, OptimizerSettings, ScheduleSettings, SamplingSettings, ModelSettings):
+    """All that a training needs."""
 
 
 PRESETS: dict[str, dict[str, Any]] = {

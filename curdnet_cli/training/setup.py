@@ -1,6 +1,6 @@
 """From a data set and settings to a network that is ready to train."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +58,7 @@ def set_up(dataset: Dataset, settings: Settings, hardware: Hardware, progress: P
         [case.group for case in train],
         strategy=settings.sampler,
         batch_size=settings.batch_size,
-        k=settings.k or None,
+        k=settings.k,
         seed=settings.seed,
     )
     parent = read_bundle(Path(settings.init)) if settings.init else None
@@ -66,9 +66,8 @@ def set_up(dataset: Dataset, settings: Settings, hardware: Hardware, progress: P
     lexicon = Path(settings.lexicon) if settings.lexicon else inherited
     reader = FindingsReader(dataset.language, lexicon)
     if settings.text_encoder == "auto":
-        settings = replace(
-            settings, text_encoder=text_encoder.default_text_encoder(dataset.language)
-        )
+        name = text_encoder.default_text_encoder(dataset.language)
+        settings = settings.changed({"text_encoder": name})
 
     torch.manual_seed(settings.seed)
     backbone = parent.network.backbone if parent else new_backbone(settings, settings.pretrained)
@@ -106,7 +105,7 @@ def set_up(dataset: Dataset, settings: Settings, hardware: Hardware, progress: P
 
     store = train_store = FeatureStore(backbone, settings, hardware, progress)
     if size := settings.train_size:
-        resized = replace(settings, image_height=size, image_width=size)
+        resized = settings.changed({"image_height": size, "image_width": size})
         train_store = FeatureStore(backbone, resized, hardware, progress)
     return Setup(
         settings,
@@ -179,9 +178,9 @@ def _text_side(
 def _with_length_limit(
     settings: Settings, reports: list[list[int]], parent: Bundle | None, progress: Progress
 ) -> Settings:
-    if not settings.max_tokens:
-        inherited = parent.network.settings.max_tokens if parent else 0
-        return replace(settings, max_tokens=max(max(map(len, reports)) + 16, inherited))
+    if settings.max_tokens is None:
+        inherited = parent.network.settings.max_tokens if parent else None
+        return settings.changed({"max_tokens": max(max(map(len, reports)) + 16, inherited or 0)})
     if longer := sum(len(tokens) >= settings.max_tokens for tokens in reports):
         progress.warn(
             f"{longer} training reports reach max_tokens ({settings.max_tokens}), and only their "

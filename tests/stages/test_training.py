@@ -87,7 +87,7 @@ def test_training_again_keeps_the_model(cli, trained, tmp_path):
         ({"organs": ["kidney"]}, "no organ 'kidney'"),
         ({"batch_size": 32, "k": 3}, "not divisible by k = 3"),
         ({"epoch": 3}, "Did you mean epochs?"),
-        ({"epochs": "many"}, "epochs must be a whole number"),
+        ({"epochs": "many"}, "epochs: Input should be a valid integer"),
         ({"backbone": "resnet18", "pretrained": True}, "fetch-encoders"),
     ],
 )

@@ -1,5 +1,4 @@
 import re
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
@@ -10,7 +9,7 @@ from curdnet_cli.training.settings import Settings, read_config
 
 def test_the_docs_list_every_setting():
     page = (Path(__file__).parents[2] / "docs/settings.md").read_text("utf-8")
-    assert re.findall(r"^\| `(\w+)` \|", page, re.M) == [spec.name for spec in fields(Settings)]
+    assert re.findall(r"^\| `(\w+)` \|", page, re.M) == list(Settings.model_fields)
 
 
 @pytest.mark.parametrize(
@@ -29,8 +28,9 @@ def test_a_settings_file_as_people_save_it(tmp_path, name, content):
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        ({"epochs": 0}, "at least 1"),
-        ({"epochs": True}, "a whole number"),
+        ({"k": -1}, "k: "),
+        ({"epochs": 0}, "epochs: .*greater than or equal to 1"),
+        ({"epochs": True}, "epochs: .*integer"),
         ({"learning_rate": float("nan")}, "learning_rate"),
         ({"mask_box": [0, 0, 100, 20]}, "fractions"),
         ({"sampler": "dice"}, "echodice, echodice-down, random"),
@@ -40,3 +40,9 @@ def test_a_settings_file_as_people_save_it(tmp_path, name, content):
 def test_a_wrong_value_is_named(values, message):
     with pytest.raises(CurdnetError, match=message):
         Settings().changed(values)
+
+
+def test_zero_and_empty_mean_not_set():
+    settings = Settings().changed({"k": 0, "init": "", "mask_box": [], "clip_value": 0.0})
+    assert settings == Settings() and settings.k is None
+    assert Settings().changed({"mask_box": [0, 0, 1, 0.1]}).mask_box == (0, 0, 1, 0.1)

@@ -1,0 +1,27 @@
+from dataclasses import replace
+
+from curdnet_cli.model.bundle import write_bundle
+from curdnet_cli.model.hardware import Hardware
+from curdnet_cli.progress import SILENT
+from curdnet_cli.run.dataset import read_dataset
+from curdnet_cli.run.directory import Run
+from curdnet_cli.training.evaluation import finished_bundle
+from curdnet_cli.training.settings import Settings
+from curdnet_cli.training.setup import set_up
+from tests.conftest import TINY
+
+
+def test_no_val_or_test_text_reaches_the_tokenizer_or_the_bank(trained_run, tmp_path):
+    dataset = read_dataset(Run(trained_run))
+    marked = tuple(
+        replace(case, report=(text := f"{case.masked} Only{case.split}word."), masked=text)
+        for case in dataset.cases[:90]
+    )
+    dataset = replace(dataset, cases=marked)
+    setup = set_up(dataset, Settings().changed(TINY), Hardware.choose("cpu"), SILENT)
+    write_bundle(tmp_path, finished_bundle(setup, SILENT))
+
+    for name in ("tokenizer.json", "bank/cases.json", "bank/wordings.jsonl"):
+        assert b"Onlytrainword" in (tmp_path / name).read_bytes()
+    stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*.*")).lower()
+    assert b"onlyvalword" not in stored and b"onlytestword" not in stored
