@@ -4,6 +4,8 @@ Each clause gives a structure, sides, and the terms that it does not negate. Cla
 thing make a passage, and the lexicon's rules turn a passage's terms into findings.
 """
 
+from __future__ import annotations
+
 import re
 import unicodedata
 from bisect import bisect_left
@@ -11,11 +13,13 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from curdnet_cli.errors import CurdnetError
-from curdnet_cli.text.lexicon import SIDES, OrganLexicon, read_lexicon, shipped_lexicon
-from curdnet_cli.text.organs import canonical_organ
+from curdnet_cli.text.organs import SIDES, canonical_organ
+
+if TYPE_CHECKING:
+    from curdnet_cli.text.lexicon import Grammar, OrganLexicon
 
 _LANGUAGES = {"zh": "Chinese", "en": "English"}
 _NONE: frozenset[str] = frozenset()
@@ -30,7 +34,7 @@ def read_findings(report: str, organ: str) -> set[str]:
         tongue = _LANGUAGES.get(language, "this language")
         raise CurdnetError(
             f"There is no findings lexicon for '{organ}' in {tongue}. curdnet reads "
-            f"{', '.join(shipped_lexicon('en'))} reports in Chinese and English."
+            "mammary, thyroid, liver reports in Chinese and English."
         )
     return reader.read(report, organ)
 
@@ -47,25 +51,24 @@ class FindingsReader:
     """Reads reports of one language. A user's `lexicon` adds organs or replaces shipped ones."""
 
     def __init__(self, language: str, lexicon: Path | None = None) -> None:
-        self._language = language
-        self._own = {} if lexicon is None else read_lexicon(Path(lexicon), language)
-        self._readers: dict[str, _OrganReader | None] = {}
+        # Imported here, so that `import curdnet_cli` and `--help` do not wait for pydantic.
+        from curdnet_cli.text.lexicon import read_lexicon, shipped_lexicon
+
+        own = None if lexicon is None else read_lexicon(Path(lexicon), language)
+        self._readers = {
+            name: _OrganReader(source.grammar, organ)
+            for source in filter(None, (shipped_lexicon(language), own))
+            for name, organ in source.organs.items()
+        }
 
     def names(self, organ: str) -> tuple[str, ...]:
         """Every finding that can be read for the organ: none if no lexicon covers it."""
-        reader = self._reader(organ)
+        reader = self._readers.get(canonical_organ(organ))
         return reader.lexicon.names if reader else ()
 
     def read(self, report: str, organ: str) -> set[str]:
-        reader = self._reader(organ)
+        reader = self._readers.get(canonical_organ(organ))
         return reader.read(report) if reader else set()
-
-    def _reader(self, organ: str) -> "_OrganReader | None":
-        if organ not in self._readers:
-            name = canonical_organ(organ)
-            lexicon = self._own.get(name) or shipped_lexicon(self._language).get(name)
-            self._readers[organ] = _OrganReader(lexicon) if lexicon else None
-        return self._readers[organ]
 
 
 _shipped_reader = cache(FindingsReader)
@@ -90,7 +93,8 @@ class _Passage(NamedTuple):
 
 
 class _OrganReader:
-    def __init__(self, lexicon: OrganLexicon) -> None:
+    def __init__(self, grammar: Grammar, lexicon: OrganLexicon) -> None:
+        self.grammar = grammar
         self.lexicon = lexicon
         # Reports are formulaic, and decoding reads dozens of candidates for each draft.
         self._clauses = lru_cache(_CACHE_SIZE)(self._read_sentence)
@@ -98,15 +102,14 @@ class _OrganReader:
         self._findings = lru_cache(_CACHE_SIZE)(self._apply_rules)
 
     def read(self, report: str) -> set[str]:
-        grammar = self.lexicon.grammar
-        text = grammar["ignore"].sub("", unicodedata.normalize("NFKC", report))
+        text = self.grammar.ignore.sub("", unicodedata.normalize("NFKC", report))
         return set().union(*map(self._findings, self._passages(text)))
 
     def _passages(self, text: str) -> Iterator[_Passage]:
         lexicon = self.lexicon
         structure = home = next(iter(lexicon.structures), None)
         sides = carried = terms = _NONE
-        for sentence in _pieces(lexicon.grammar["sentence_end"], text):
+        for sentence in _pieces(self.grammar.sentence_end, text):
             clauses = self._clauses(sentence)
             # An aside that found nothing is over, unless it goes on to its other side.
             other_side = len(sides) == 1 and clauses and clauses[0].sides
@@ -132,8 +135,9 @@ class _OrganReader:
 
     def _apply_rules(self, passage: _Passage) -> frozenset[str]:
         found = {
-            rule.finding
-            for rule in self.lexicon.rules
+            finding
+            for finding, rules in self.lexicon.findings.items()
+            for rule in rules
             if (not rule.structures or passage.structure in rule.structures)
             and rule.needs <= passage.terms
             and rule.unless.isdisjoint(passage.terms)
@@ -143,7 +147,7 @@ class _OrganReader:
 
     def _read_sentence(self, sentence: str) -> tuple[_Clause, ...]:
         sentence = " ".join(sentence.split())
-        clauses = list(map(self._clause, _pieces(self.lexicon.grammar["clause_end"], sentence)))
+        clauses = list(map(self._clause, _pieces(self.grammar.clause_end, sentence)))
         sided = [(place, clause) for place, clause in enumerate(clauses) if clause.leads]
         for (_, a), (place, b) in pairwise(sided):
             # "Left lobe 4 cm, right lobe 5 cm" does not say where the next lesion is.
@@ -152,11 +156,11 @@ class _OrganReader:
         return tuple(clauses)
 
     def _read_clause(self, text: str) -> _Clause:
-        grammar = self.lexicon.grammar
+        grammar = self.grammar
         marks = sorted(
             (match.start(), kind)
             for kind in ("negation_before", "negation_after", "negation_end")
-            for match in grammar[kind].finditer(text)
+            for match in getattr(grammar, kind).finditer(text)
         )
 
         def negated(term: re.Match[str]) -> bool:
@@ -176,11 +180,11 @@ class _OrganReader:
             for rank, (name, pattern) in enumerate(self.lexicon.structures.items())
             if (match := pattern.search(text))
         ]
-        both = grammar["both_sides"].search(text)
-        sides = frozenset(side for side in SIDES if both or grammar[side].search(text))
+        both = grammar.both_sides.search(text)
+        sides = frozenset(side for side in SIDES if both or getattr(grammar, side).search(text))
         return _Clause(
             structure=min(named)[2] if named else None,
-            sides=sides if sides or grammar["no_side"].search(text) else None,
+            sides=sides if sides or grammar.no_side.search(text) else None,
             terms=terms,
             plain=not terms and all(kind == "negation_end" for _, kind in marks),
             leads=len(sides) == 1,

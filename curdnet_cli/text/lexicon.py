@@ -3,63 +3,129 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from curdnet_cli.errors import CurdnetError
-from curdnet_cli.text.organs import canonical_organ
+from curdnet_cli.text.organs import SIDES, canonical_organ
 
-FORMAT_VERSION = 1
 MAX_BYTES = 1 << 20
-SIDES = ("left", "right")
 
 _SHIPPED = Path(__file__).with_name("lexicons")
 _NEVER = re.compile("(?!)")
-_BOUNDARIES = ("sentence_end", "clause_end")
-_GRAMMAR = (
-    *_BOUNDARIES,
-    *("ignore", "negation_before", "negation_after", "negation_end"),
-    *(*SIDES, "both_sides", "no_side"),
-)
-
-Patterns = Mapping[str, re.Pattern[str]]
+_ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+_ALTERNATIVES: TypeAdapter[list[str]] = TypeAdapter(Annotated[list[str], _ONE_OR_MORE])
 
 
-@dataclass(frozen=True)
-class Rule:
+def _compile(written: object) -> re.Pattern[str]:
+    # Patterns are normalised as reports are. A full-width bracket stays a bracket, and no group.
+    source = re.sub(
+        r"[^\x00-\x7f]",
+        lambda character: re.escape(unicodedata.normalize("NFKC", character[0])),
+        "|".join(_ALTERNATIVES.validate_python(written)),
+    )
+    if "\b" in source:
+        raise ValueError("it needs single quotes, since in double ones \\b is a backspace")
+    try:
+        pattern = re.compile(source, re.IGNORECASE)
+    except (re.error, OverflowError) as error:
+        raise ValueError(f"it is not a regular expression: {error}") from error
+    if pattern.fullmatch(""):
+        raise ValueError("it matches empty text, so it would match everywhere")
+    return pattern
+
+
+Names = Annotated[frozenset[str], _ONE_OR_MORE]
+Pattern = Annotated[re.Pattern[str], BeforeValidator(_compile)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Grammar(_Table):
+    sentence_end: Pattern
+    clause_end: Pattern
+    negation_before: Pattern
+    negation_after: Pattern = _NEVER
+    negation_end: Pattern = _NEVER
+    ignore: Pattern = _NEVER
+    left: Pattern = _NEVER
+    right: Pattern = _NEVER
+    both_sides: Pattern = _NEVER
+    no_side: Pattern = _NEVER
+
+
+class Rule(_Table):
     """One way in which a passage asserts a finding."""
 
-    finding: str
-    structures: frozenset[str]
+    structures: Names = Field(frozenset(), alias="in")
     """Where the rule holds. Empty means everywhere."""
-    needs: frozenset[str]
-    unless: frozenset[str]
+    needs: Names = Field(alias="all", min_length=1)
+    unless: Names = frozenset()
 
 
-@dataclass(frozen=True)
-class OrganLexicon:
-    grammar: Patterns
-    structures: Patterns
+class OrganLexicon(_Table):
+    structures: dict[str, Pattern] = {}
     """The first is what a report is about until it names another."""
-    asides: frozenset[str]
-    terms: Patterns
-    subjects: frozenset[str]
-    rules: tuple[Rule, ...]
-    sided: frozenset[str]
+    asides: Names = frozenset()
+    terms: dict[str, Pattern] = {}
+    subjects: Names = frozenset()
+    findings: dict[str, Annotated[list[Rule], Field(min_length=1), _ONE_OR_MORE]] = Field(
+        min_length=1
+    )
+    sided: Names = frozenset()
+
+    @model_validator(mode="after")
+    def _uses_defined_names(self) -> Self:
+        uses: list[tuple[str, frozenset[str], Collection[str]]] = [
+            ("asides", self.asides, self.structures),
+            ("subjects", self.subjects, self.terms),
+            ("sided", self.sided, self.findings),
+        ]
+        for finding, rules in self.findings.items():
+            uses += [(finding, rule.structures, self.structures) for rule in rules]
+            uses += [(finding, rule.needs | rule.unless, self.terms) for rule in rules]
+        for key, names, defined in uses:
+            if unknown := names.difference(defined):
+                choices = ", ".join(defined) or "none"
+                raise ValueError(f"{key} names '{min(unknown)}', and those defined are: {choices}")
+        return self
 
     @property
     def names(self) -> tuple[str, ...]:
-        names: list[str] = []
-        for finding in dict.fromkeys(rule.finding for rule in self.rules):
-            names += [finding, *(f"{finding}_{side}" for side in SIDES if finding in self.sided)]
-        return tuple(names)
+        return tuple(
+            name
+            for finding in self.findings
+            for name in (finding, *(f"{finding}_{s}" for s in SIDES if finding in self.sided))
+        )
 
 
-class _Mistake(Exception):
-    """Something wrong in a lexicon. The caller adds the file's name."""
+class Lexicon(_Table):
+    format_version: Literal[1]
+    grammar: Grammar
+    organs: dict[str, OrganLexicon] = Field(min_length=1)
+
+    @field_validator("organs")
+    @classmethod
+    def _by_canonical_name(cls, organs: dict[str, OrganLexicon]) -> dict[str, OrganLexicon]:
+        named = {canonical_organ(name): organ for name, organ in organs.items()}
+        if len(named) < len(organs):
+            raise ValueError(f"two of {', '.join(organs)} are the same organ")
+        return named
 
 
 @cache
@@ -70,20 +136,22 @@ def _shipped_document(language: str) -> dict[str, Any]:
 
 
 @cache
-def shipped_lexicon(language: str) -> dict[str, OrganLexicon]:
+def shipped_lexicon(language: str) -> Lexicon | None:
     document = _shipped_document(language)
-    return _compile(document, {}) if document else {}
+    return Lexicon.model_validate(document) if document else None
 
 
-def read_lexicon(path: Path, language: str) -> dict[str, OrganLexicon]:
+def read_lexicon(path: Path, language: str) -> Lexicon:
     """A user's lexicon. Grammar that it leaves out is the shipped grammar of `language`."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
-            raise _Mistake(f"it is larger than {MAX_BYTES >> 20} MiB")
+            raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
         document = tomllib.loads(data.decode("utf-8-sig"))
-        return _compile(document, _shipped_document(language).get("grammar", {}))
+        if isinstance(grammar := document.get("grammar", {}), dict):
+            document["grammar"] = _shipped_document(language).get("grammar", {}) | grammar
+        return Lexicon.model_validate(document)
     except OSError as error:
         raise CurdnetError(f"The lexicon {path} cannot be opened: {error.strerror}.") from error
     except UnicodeDecodeError:
@@ -92,100 +160,11 @@ def read_lexicon(path: Path, language: str) -> dict[str, OrganLexicon]:
         cause = "it is nested too deeply"
     except tomllib.TOMLDecodeError as error:
         cause = f"it is not TOML: {error}"
-    except _Mistake as error:
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg'].removeprefix('Value error, ')}"
+    except ValueError as error:
         cause = str(error)
     raise CurdnetError(
         f"The lexicon {path} cannot be used: {cause}. For an example, see {_SHIPPED / 'en.toml'}."
     )
-
-
-def _compile(document: Any, inherited: Mapping[str, Any]) -> dict[str, OrganLexicon]:
-    _table(document, "the top level", ("format_version", "grammar", "organs"))
-    if document.get("format_version") != FORMAT_VERSION:
-        raise _Mistake(f"it must start with `format_version = {FORMAT_VERSION}`")
-    written = {**inherited, **_table(document.get("grammar", {}), "grammar", _GRAMMAR)}
-    for key in (*_BOUNDARIES, "negation_before"):
-        if key not in written:
-            raise _Mistake(f"curdnet has no grammar for this language, so give grammar.{key}")
-    grammar = dict.fromkeys(_GRAMMAR, _NEVER) | _patterns(written, "grammar")
-    organs: dict[str, OrganLexicon] = {}
-    for name, organ in _table(document.get("organs", {}), "organs").items():
-        if canonical_organ(name) in organs:
-            raise _Mistake(f"it describes {canonical_organ(name)} twice")
-        organs[canonical_organ(name)] = _organ(organ, f"organs.{name}", grammar)
-    if not organs:
-        raise _Mistake("it has no [organs.NAME] table")
-    return organs
-
-
-def _organ(organ: Any, where: str, grammar: Patterns) -> OrganLexicon:
-    _table(organ, where, ("structures", "asides", "terms", "subjects", "findings", "sided"))
-    structures = _patterns(organ.get("structures", {}), f"{where}.structures")
-    terms = _patterns(organ.get("terms", {}), f"{where}.terms")
-    findings = _table(organ.get("findings", {}), f"{where}.findings")
-    if not findings:
-        raise _Mistake(f"{where} has no findings")
-    rules = []
-    for finding, ways in findings.items():
-        here = f"{where}.findings.{finding}"
-        for way in ways if isinstance(ways, list) and ways else [ways]:
-            _table(way, here, ("in", "all", "unless"))
-            if not way.get("all"):
-                raise _Mistake(f"{here} needs `all`, the terms that assert it")
-            places = _names(way, "in", here, structures)
-            needs, unless = (_names(way, key, here, terms) for key in ("all", "unless"))
-            rules.append(Rule(finding, places, needs, unless))
-    return OrganLexicon(
-        grammar=grammar,
-        structures=structures,
-        asides=_names(organ, "asides", where, structures),
-        terms=terms,
-        subjects=_names(organ, "subjects", where, terms),
-        rules=tuple(rules),
-        sided=_names(organ, "sided", where, findings),
-    )
-
-
-def _table(value: Any, where: str, keys: Collection[str] | None = None) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        raise _Mistake(f"{where} must be a table")
-    for key in value:
-        if keys is not None and key not in keys:
-            raise _Mistake(f"{where} has the unknown key '{key}'. Its keys are {', '.join(keys)}")
-    return value
-
-
-def _strings(value: Any, where: str) -> list[str]:
-    strings = value if isinstance(value, list) else [value]
-    if not all(isinstance(string, str) for string in strings):
-        raise _Mistake(f"{where} must be a string or a list of strings")
-    return strings
-
-
-def _names(table: dict[str, Any], key: str, where: str, known: Collection[str]) -> frozenset[str]:
-    names = _strings(table.get(key, []), f"{where}.{key}")
-    for name in names:
-        if name not in known:
-            choices = ", ".join(known) or "none"
-            raise _Mistake(f"{where}.{key} names '{name}', and those defined are: {choices}")
-    return frozenset(names)
-
-
-def _normalised(character: re.Match[str]) -> str:
-    """As the reader sees it in a report. A full-width bracket stays a bracket, and no group."""
-    return re.escape(unicodedata.normalize("NFKC", character[0]))
-
-
-def _patterns(table: Any, where: str) -> dict[str, re.Pattern[str]]:
-    patterns = {}
-    for name, value in _table(table, where).items():
-        source = re.sub(r"[^\x00-\x7f]", _normalised, "|".join(_strings(value, f"{where}.{name}")))
-        if "\b" in source:
-            raise _Mistake(f"{where}.{name} needs single quotes: in double ones \\b is a backspace")
-        try:
-            patterns[name] = re.compile(source, re.IGNORECASE)
-        except (re.error, OverflowError) as error:
-            raise _Mistake(f"{where}.{name} is not a regular expression: {error}") from error
-        if patterns[name].fullmatch(""):
-            raise _Mistake(f"{where}.{name} matches empty text, so it would match everywhere")
-    return patterns

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+SIDES = ("left", "right")
+
 _SPELLINGS = {
     "mammary": "mammary|mammary gland|mammary glands|breast|breasts|乳腺|乳房|乳",
     "thyroid": "thyroid|thyroid gland|甲状腺|甲狀腺",

@@ -157,7 +157,7 @@ def test_no_lexicon_is_said():
 
 
 def test_importing_the_package_loads_nothing_heavy():
-    code = "import sys, curdnet_cli; sys.exit('numpy' in sys.modules or 'rich' in sys.modules)"
+    code = "import sys, curdnet_cli; assert not {'numpy', 'rich', 'pydantic'} & {*sys.modules}"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -189,7 +189,7 @@ def test_a_pattern_may_be_typed_in_full_width(tmp_path):
 def test_a_users_lexicon_brings_another_language(tmp_path):
     path = tmp_path / "de.toml"
     path.write_text(KIDNEY.replace("stones?", "steine?"))
-    with pytest.raises(CurdnetError, match=r"give grammar\.sentence_end"):
+    with pytest.raises(CurdnetError, match=r"grammar\.sentence_end: .*required"):
         FindingsReader("other", path)
     grammar = "[grammar]\nsentence_end = '(\\.)'\nclause_end = ','\nnegation_before = 'kein'"
     path.write_text(path.read_text() + grammar)
@@ -201,15 +201,15 @@ def test_a_users_lexicon_brings_another_language(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("format_version = 1", "format_version = 2", "format_version = 1"),
+        ("format_version = 1", "format_version = 2", "format_version: .*should be 1"),
         ("[organs.Kidneys]", "[organs", "not TOML.*line 3"),
-        ("sided", "sides", "unknown key 'sides'"),
+        ("sided", "sides", "organs.Kidneys.sides: "),
         ('all = "stone"', 'all = "stones"', "names 'stones', and those defined are: stone"),
-        ('all = "stone"', 'unless = "stone"', "needs `all`"),
-        ("(us|i)", "(us|i", "terms.stone is not a regular expression"),
+        ('all = "stone"', 'unless = "stone"', "findings.stone.0.all: .*required"),
+        ("(us|i)", "(us|i", "terms.stone: it is not a regular expression"),
         ("(us|i)", "(us|i)|", "matches empty text"),
         (r"'\bstones?\b'", r'"\bstones?\b"', "single quotes"),
-        (r"'\bstones?\b'", "3", "a list of strings"),
+        (r"'\bstones?\b'", "3", "terms.stone.0: .*string"),
         ('["stone"]', "[" * 5000, "nested too deeply|not TOML"),
         ("sided", "#" * (1 << 20), "larger than 1 MiB"),
     ],
