@@ -4,10 +4,12 @@ import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from random import Random
+from typing import Literal, get_args
 
 from curdnet_cli.errors import CurdnetError
 
-STRATEGIES = ("echodice", "echodice-down", "random")
+Strategy = Literal["echodice", "echodice-down", "random"]
+STRATEGIES = get_args(Strategy)
 DEFAULT_BATCH_SIZE = 30
 DEFAULT_SEED = 0
 

@@ -116,10 +116,8 @@ def _write_bank(folder: Path, bank: Bank) -> None:
 
 
 def _read_bank(folder: Path) -> Bank:
-    rows, cases = (
-        files.read_jsonl(folder / "wordings.jsonl"),
-        files.read_json(folder / "cases.json"),
-    )
+    rows = files.read_jsonl(folder / "wordings.jsonl")
+    cases = files.read_json(folder / "cases.json")
     arrays = load_arrays(folder / "embeddings.safetensors")
     distinct = DistinctReports(
         [Candidate(tuple(row["words"]), frozenset(row["findings"])) for row in rows],

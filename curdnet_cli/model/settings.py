@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -27,7 +26,6 @@ NO_TEXT_ENCODER = "none"
 # TOML has no null, so a file writes "not set" as 0, "" or [].
 UNSET_IF_EMPTY = BeforeValidator(lambda value: None if value in (0, "", [], ()) else value)
 FROM_LIST = BeforeValidator(lambda value: tuple(value) if isinstance(value, list) else value)
-_IS_BOX = AfterValidator(lambda box: check_box(box) or box)
 
 
 def setting(default: Any, help: str, low: float | None = None, high: float | None = None) -> Any:
@@ -63,9 +61,13 @@ class ImageSettings(SettingsGroup):
     image_height: int = setting(160, "Images are resized to this height.", 32, 1024)
     image_width: int = setting(256, "Images are resized to this width.", 32, 1024)
     crop_to_scan: bool = setting(True, "Cut away black margins before resizing.")
-    mask_box: Annotated[Annotated[Box, FROM_LIST, _IS_BOX] | None, UNSET_IF_EMPTY] = setting(
+    mask_box: Annotated[Box | None, FROM_LIST, UNSET_IF_EMPTY] = setting(
         None, "Black out [left, top, right, bottom], in fractions."
     )
+
+    def model_post_init(self, context: Any) -> None:
+        if self.mask_box:
+            check_box(self.mask_box)
 
 
 class BackboneSettings(SettingsGroup):

@@ -5,9 +5,13 @@ from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from accelerate import Accelerator
 
 from curdnet_cli.errors import CurdnetError
+from curdnet_cli.model.bundle import write_bundle
+from curdnet_cli.model.hardware import Hardware, keep_freed_memory
 from curdnet_cli.model.manifest import read_manifest
 from curdnet_cli.model.settings import BackboneSettings, GeneratorSettings, MatcherSettings
 from curdnet_cli.progress import SILENT, Progress
@@ -18,10 +22,10 @@ from curdnet_cli.run.history import Epoch, read_history, write_history
 from curdnet_cli.storage import files
 from curdnet_cli.text.organs import canonical_organ
 from curdnet_cli.training.checkpoint import Checkpoints, Position
+from curdnet_cli.training.evaluation import finished_bundle, split_embeddings
+from curdnet_cli.training.loop import Trainer, new_accelerator
 from curdnet_cli.training.settings import Settings, preset
-
-if TYPE_CHECKING:
-    from curdnet_cli.training.setup import Setup
+from curdnet_cli.training.setup import Setup, set_up
 
 # What a model's weights depend on, and so what `--init` cannot change.
 _SHAPE = {
@@ -81,8 +85,6 @@ def train(run: Run, options: TrainOptions, progress: Progress = SILENT) -> Train
         run.is_current(part, recorded, _upgraded) for part in (MODEL, TRAINING)
     ):
         return _result(run, trained=False)
-
-    from curdnet_cli.training.loop import new_accelerator
 
     accelerator = new_accelerator(settings)
     main = accelerator.is_main_process
@@ -151,16 +153,14 @@ def _check_resumable(
 
 
 def _train(
-    run: Run, settings: Settings, recorded: dict[str, Any], accelerator: Any, progress: Progress
+    run: Run,
+    settings: Settings,
+    recorded: dict[str, Any],
+    accelerator: Accelerator,
+    progress: Progress,
 ) -> None:
-    from curdnet_cli.model.hardware import Hardware, keep_freed_memory
-    from curdnet_cli.training.loop import Trainer
-    from curdnet_cli.training.setup import set_up
-
-    checkpoints, hardware = (
-        Checkpoints(run.checkpoints),
-        Hardware.choose(accelerator.device, settings.precision),
-    )
+    checkpoints = Checkpoints(run.checkpoints)
+    hardware = Hardware.choose(accelerator.device, settings.precision)
     with accelerator.local_main_process_first():
         setup = set_up(read_dataset(run), settings, hardware, progress)
         keep_freed_memory()
@@ -192,7 +192,7 @@ def _train(
         )
 
 
-def _warn_of_seen_cases(setup: "Setup", progress: Progress) -> None:
+def _warn_of_seen_cases(setup: Setup, progress: Progress) -> None:
     if setup.parent and (familiarity := setup.parent.familiarity):
         for split in ("val", "test"):
             cases = setup.splits[split]
@@ -208,20 +208,15 @@ def seen_message(ids: list[str], split: str, model: str) -> str:
     )
 
 
-def _write_embeddings(setup: "Setup", folder: Path, state: str, progress: Progress) -> None:
-    from curdnet_cli.training.evaluation import split_embeddings
-
+def _write_embeddings(setup: Setup, folder: Path, state: str, progress: Progress) -> None:
     for split in ("val", "test"):
         if setup.settings.matcher and setup.splits[split]:
             write_embeddings(folder, split, state, split_embeddings(setup, split, progress))
 
 
 def _publish(
-    run: Run, setup: "Setup", recorded: dict[str, Any], position: Position, progress: Progress
+    run: Run, setup: Setup, recorded: dict[str, Any], position: Position, progress: Progress
 ) -> None:
-    from curdnet_cli.model.bundle import write_bundle
-    from curdnet_cli.training.evaluation import finished_bundle
-
     bundle = finished_bundle(setup, progress)
     _write_embeddings(setup, run.checkpoints, "trained", progress)
     with run.publish(MODEL, settings=recorded, inputs=[DATASET]) as folder:

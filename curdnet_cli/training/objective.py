@@ -149,21 +149,12 @@ class Objective(nn.Module):
         return [*self.setup.tokens[row], END][: self.setup.settings.max_tokens]
 
 
-class _Gather(torch.autograd.Function):
-    """Accelerate's own `gather` drops gradients."""
-
-    @staticmethod
-    def forward(context: object, rows: Tensor) -> Tensor:
-        parts = [torch.empty_like(rows) for _ in range(distributed.get_world_size())]
-        distributed.all_gather(parts, rows.contiguous())
-        return torch.cat(parts)
-
-    @staticmethod
-    def backward(context: object, *gradients: Tensor) -> Tensor:
-        total = gradients[0].contiguous().clone()
-        distributed.all_reduce(total)
-        return total.chunk(distributed.get_world_size())[distributed.get_rank()]
-
-
 def _gather(rows: Tensor, processes: int) -> Tensor:
-    return _Gather.apply(rows) if processes > 1 else rows
+    """Every process's rows. Accelerate's own `gather` drops gradients."""
+    if processes == 1:
+        return rows
+    parts = [torch.empty_like(rows) for _ in range(processes)]
+    distributed.all_gather(parts, rows.detach().contiguous())
+    # Only this process can pass gradients to its rows, and they are then averaged over all.
+    parts[distributed.get_rank()] += (rows - rows.detach()) * processes
+    return torch.cat(parts)

@@ -6,9 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator
-
-from curdnet_cli.corpus.echodice import DEFAULT_BATCH_SIZE, DEFAULT_SEED, check_strategy
+from curdnet_cli.corpus.echodice import DEFAULT_BATCH_SIZE, DEFAULT_SEED, Strategy
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.model.settings import (
     FROM_LIST,
@@ -19,14 +17,13 @@ from curdnet_cli.model.settings import (
 )
 
 _MAX_CONFIG_BYTES = 1 << 20
-_IS_STRATEGY = AfterValidator(lambda name: check_strategy(name) or name)
 Count = Annotated[int | None, UNSET_IF_EMPTY]
 FileName = Annotated[str | None, UNSET_IF_EMPTY]
 
 
 class SamplingSettings(SettingsGroup):
     organs: Annotated[tuple[str, ...], FROM_LIST] = setting((), "The organs to learn. Empty: all.")
-    sampler: Annotated[str, _IS_STRATEGY] = setting("echodice", "How batches are drawn.")
+    sampler: Strategy = setting("echodice", "How batches are drawn.")
     batch_size: int = setting(DEFAULT_BATCH_SIZE, "Cases in a batch, over all processes.", 1, 4096)
     k: Count = setting(None, "Organs in a batch. Not set: the most that divide the batch size.", 1)
     seed: int = setting(DEFAULT_SEED, "Seeds weights, batches and augmentation.", high=2**32 - 1)
