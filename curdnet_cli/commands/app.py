@@ -2,6 +2,7 @@
 
 import errno
 import importlib
+import io
 import sys
 from typing import Annotated
 
@@ -53,6 +54,10 @@ def _root(
 
 
 def main() -> None:
+    # On Windows a pipe or a file gets a code page that cannot hold Chinese reports.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(prog_name="curdnet")
     except (CurdnetError, OSError) as error:

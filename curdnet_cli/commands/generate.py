@@ -66,6 +66,8 @@ def command(
         print_json(asdict(result)) if as_json else print_split(result)
         return
 
+    from curdnet_cli.drafting.options import DraftOptions
+
     drafter = load_drafter(run, model)
     if drafter.can_retrieve and not drafter.bank:
         TerminalProgress().note("This bundle has no case bank: the generator drafts alone.")
@@ -85,7 +87,7 @@ def command(
             out.print(_NOTE, style="dim", soft_wrap=True)
         return
 
-    draft = drafter.draft(drafter.examine(paths or []), organ, decode)
+    draft = drafter.draft(drafter.examine(paths or []), DraftOptions(organ, decode))
     if as_json:
         for notice in draft.warnings:
             warn(notice.message)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from os import PathLike
 
 from curdnet_cli.drafting.drafter import Drafter, Exam
+from curdnet_cli.drafting.options import DraftOptions
 from curdnet_cli.drafting.results import Draft
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.model.bank import SimilarCase
@@ -29,7 +30,7 @@ class Model:
         self, images: Images, *, organ: str | None = None, decode: str | None = None
     ) -> Draft:
         """Draft a report for a clinician to check. With no organ, the images tell it."""
-        return self._drafter.draft(self._examine(images), organ, decode)
+        return self._drafter.draft(self._examine(images), DraftOptions(organ, decode))
 
     def retrieve(
         self, images: Images | None = None, k: int = 5, *, text: str | None = None

@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 
 from curdnet_cli.drafting.consensus import Pool
-from curdnet_cli.drafting.results import FindingToCheck, Sentence
+from curdnet_cli.drafting.results import Finding, Sentence
 from curdnet_cli.model.candidate import Candidate
 from curdnet_cli.text.sentences import split_sentences
 
@@ -37,9 +37,9 @@ def rate_sentences(
     return sentences
 
 
-def left_out(draft: Candidate, probabilities: Mapping[str, float]) -> list[FindingToCheck]:
+def left_out(draft: Candidate, probabilities: Mapping[str, float]) -> list[Finding]:
     return [
-        FindingToCheck(name, round(probability, 3))
+        Finding(name, round(probability, 3))
         for name, probability in sorted(probabilities.items(), key=lambda item: -item[1])
         if probability >= CHECK_FROM and name not in draft.findings
     ]

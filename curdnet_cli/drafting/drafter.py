@@ -13,7 +13,8 @@ import torch
 from curdnet_cli.drafting import confidence
 from curdnet_cli.drafting.decoder import Decoded, ReportDecoder
 from curdnet_cli.drafting.encoding import CaseEncoding, encode
-from curdnet_cli.drafting.results import Draft
+from curdnet_cli.drafting.options import DraftOptions
+from curdnet_cli.drafting.results import Draft, Finding
 from curdnet_cli.errors import CurdnetError, Notice
 from curdnet_cli.imaging.exam import ExamFiles, gather_exam
 from curdnet_cli.model import text_encoder
@@ -22,10 +23,9 @@ from curdnet_cli.model.bundle import TEXT_ENCODER, Bundle, read_bundle
 from curdnet_cli.model.frames import Frames, read_pixels
 from curdnet_cli.model.hardware import Hardware
 from curdnet_cli.model.matcher import TrainedText
-from curdnet_cli.model.settings import DECODINGS, NO_TEXT_ENCODER
+from curdnet_cli.model.settings import NO_TEXT_ENCODER
 from curdnet_cli.model.vocabulary import split_words
 from curdnet_cli.text.findings import FindingsReader
-from curdnet_cli.text.organs import canonical_organ
 from curdnet_cli.text.words import Segmenter
 
 MAX_QUERY_CHARACTERS = 20_000
@@ -51,7 +51,7 @@ class Drafter:
         self.bundle, self.familiarity, self.bank = bundle, bundle.familiarity, bundle.bank
         self.id, self.language = bundle.id, bundle.language
         self.settings, self.organs = bundle.network.settings, bundle.network.outputs.organs
-        self.can_retrieve = self.settings.matcher
+        self.can_retrieve, self.mask_box = self.settings.matcher, self.settings.mask_box
         self.hardware = Hardware.choose(device, self.settings.precision)
         self.network = bundle.network.to(self.hardware.device).eval().requires_grad_(False)
         self.network.generator.lay_out_for_decoding()
@@ -78,48 +78,41 @@ class Drafter:
         frames = Frames(torch.cat(frozen), pixels.keys)
         return Exam(files, encode(self.network, [frames], self.hardware)[0])
 
-    def draft(self, exam: Exam, organ: str | None = None, decode: str | None = None) -> Draft:
-        return self.draft_all([exam], organ, decode)[0]
+    def draft(self, exam: Exam, options: DraftOptions | None = None) -> Draft:
+        return self.draft_all([exam], options or DraftOptions())[0]
 
-    def draft_all(
-        self, exams: Sequence[Exam], organ: str | None = None, decode: str | None = None
-    ) -> list[Draft]:
-        organ, decode = self.checked_options(organ, decode)
+    def draft_all(self, exams: Sequence[Exam], options: DraftOptions) -> list[Draft]:
+        options = self.checked(options)
         encodings = [exam.encoding for exam in exams]
-        organs = [organ or self.decoder.likeliest_organ(encoding) for encoding in encodings]
-        decoded = self.decoder.decode(encodings, organs, decode)
-        return list(map(self._finish, exams, organs, decoded))
+        organs = [options.organ or self.decoder.likeliest_organ(each) for each in encodings]
+        decoded = self.decoder.decode(encodings, organs, str(options.decode))
+        return list(map(partial(self._finish, options), exams, organs, decoded))
 
-    def checked_options(self, organ: str | None, decode: str | None) -> tuple[str | None, str]:
-        if decode is not None and decode not in DECODINGS:
-            raise CurdnetError(f"There is no decoding '{decode}'. Choose {', '.join(DECODINGS)}.")
-        if organ is not None and canonical_organ(organ) not in self.organs:
-            raise CurdnetError(
-                f"This model does not know the organ '{organ}'. It knows {', '.join(self.organs)}."
-            )
-        return organ and canonical_organ(organ), decode or self.settings.decode
+    def checked(self, options: DraftOptions) -> DraftOptions:
+        return options.checked(self.organs, self.settings.decode)
 
     def notices(self, exam: Exam) -> list[Notice]:
         return self.familiarity.notices(
             exam.encoding.descriptions, exam.encoding.organs, self.organs
         )
 
-    def _finish(self, exam: Exam, organ: str, choice: Decoded) -> Draft:
-        warnings = self.notices(exam)
-        if choice.cut_short:
+    def _finish(self, options: DraftOptions, exam: Exam, organ: str, decoded: Decoded) -> Draft:
+        warnings, probabilities = self.notices(exam), decoded.probabilities
+        if decoded.cut_short:
             message = "The draft reached the model's length limit, and its end may be missing."
             warnings.append(Notice("cut_short", message))
         read = partial(self.decoder.reader.read, organ=organ)
-        sentences = confidence.rate_sentences(
-            choice.report, choice.pool, choice.probabilities, read
-        )
-        report = "".join(sentence.text for sentence in sentences)
+        sentences = confidence.rate_sentences(decoded.report, decoded.pool, probabilities, read)
         return Draft(
-            report,
+            "".join(sentence.text for sentence in sentences),
             organ,
             warnings,
             sentences,
-            confidence.left_out(choice.report, choice.probabilities),
+            confidence.left_out(decoded.report, probabilities),
+            [],
+            [Finding(name, round(value, 3)) for name, value in probabilities.items()],
+            str(options.decode),
+            self.language,
         )
 
     def similar(self, exam: Exam, k: int) -> list[SimilarCase]:

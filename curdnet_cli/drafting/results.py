@@ -1,8 +1,49 @@
 """What a model returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 from curdnet_cli.errors import Notice
+
+EvidenceKind = Literal[
+    "box", "label", "tag", "structured_report", "clinician", "model", "usual_wording"
+]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Where a statement comes from."""
+
+    kind: EvidenceKind
+    detail: str = ""
+    lesion: int | None = None
+    """An index into the draft's lesions."""
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    value: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Lesion:
+    image: str
+    """The file, as the caller named it."""
+    frame: int
+    box: tuple[int, int, int, int]
+    """Left, top, right and bottom, in the pixels of the upright image."""
+    probability: float
+    side: str | None = None
+    size_mm: tuple[float, ...] | None = None
+    estimate_mm: tuple[float, ...] | None = None
+    """From the box and the pixel spacing. It is offered to the reader, and never filled in."""
+    position: str | None = None
+    """The clock position."""
+    descriptors: dict[str, Descriptor] = field(default_factory=dict)
+    calipers: bool = False
+    evidence: list[Evidence] = field(default_factory=list)
+    """Where the side, the position and the size come from."""
 
 
 @dataclass(frozen=True)
@@ -11,12 +52,13 @@ class Sentence:
     confidence: float
     """From 0 to 1. Lower means more errors."""
     doubtful: bool
+    evidence: list[Evidence] = field(default_factory=list)
+    by_side: dict[str, str] | None = None
+    """If the text depends on a side that is not known: its form for left, right and both."""
 
 
 @dataclass(frozen=True)
-class FindingToCheck:
-    """A finding that the images make likely and the draft leaves out."""
-
+class Finding:
     finding: str
     probability: float
 
@@ -28,4 +70,11 @@ class Draft:
     warnings: list[Notice]
     sentences: list[Sentence]
     """Joined with nothing between them, their texts are the report."""
-    to_check: list[FindingToCheck]
+    to_check: list[Finding]
+    """The findings that the images make likely and the report leaves out."""
+    lesions: list[Lesion]
+    """The likeliest comes first."""
+    findings: list[Finding]
+    """Every finding that the organ can have."""
+    decode: str
+    language: str

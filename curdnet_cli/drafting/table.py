@@ -6,6 +6,7 @@ from pathlib import Path
 
 from curdnet_cli.corpus.tables.reader import read_unreported
 from curdnet_cli.drafting.drafter import Drafter
+from curdnet_cli.drafting.options import DraftOptions
 from curdnet_cli.drafting.results import Draft
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.progress import Progress
@@ -23,7 +24,7 @@ def draft_table(
     output: Path | None,
     progress: Progress,
 ) -> list[tuple[str, Draft]]:
-    drafter.checked_options(organ, decode)
+    options = drafter.checked(DraftOptions(organ, decode))
     if output and output.suffix.lower() not in (".csv", ".jsonl"):
         raise CurdnetError(f"--output must name a .csv or .jsonl file, not {output}.")
     if output and output.exists() and output.samefile(table):
@@ -32,7 +33,7 @@ def draft_table(
     drafts, problems = [], []
     for name, paths in progress.track(cases, len(cases), "Drafting"):
         try:
-            drafts.append((name, drafter.draft(drafter.examine(paths), organ, decode)))
+            drafts.append((name, drafter.draft(drafter.examine(paths), options)))
         except CurdnetError as error:
             problems.append(f"\n  case {name}: {error}")
     if problems:

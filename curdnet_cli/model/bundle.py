@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors.numpy import load_file as load_arrays
+from safetensors.numpy import load as load_arrays
 from safetensors.numpy import save as arrays_to_bytes
-from safetensors.torch import load_file, save
+from safetensors.torch import load, save
 
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.model.backbone import Backbone, BackboneSpec
@@ -85,10 +85,10 @@ def read_bundle(folder: Path) -> Bundle:
         vocabulary, outputs = Vocabulary(tokenizer["phrases"]), Outputs(**manifest["outputs"])
         network = CURDNet(settings, backbone, vocabulary, outputs)
     try:
-        network.load_state_dict(load_file(folder / "weights.safetensors"))
+        network.load_state_dict(_tensors(folder / "weights.safetensors"))
     except RuntimeError as error:
         raise CurdnetError(f"The weights in {folder} do not fit its network: {error}") from error
-    tensors = load_file(folder / "familiarity.safetensors")
+    tensors = _tensors(folder / "familiarity.safetensors")
     return Bundle(
         network.eval(),
         manifest["language"],
@@ -100,6 +100,11 @@ def read_bundle(folder: Path) -> Bundle:
         manifest["model_id"],
         folder,
     )
+
+
+def _tensors(path: Path) -> dict[str, torch.Tensor]:
+    """Read and not mapped, since Windows cannot replace a file that is mapped."""
+    return load(path.read_bytes())
 
 
 def _write_bank(folder: Path, bank: Bank) -> None:
@@ -118,7 +123,7 @@ def _write_bank(folder: Path, bank: Bank) -> None:
 def _read_bank(folder: Path) -> Bank:
     rows = files.read_jsonl(folder / "wordings.jsonl")
     cases = files.read_json(folder / "cases.json")
-    arrays = load_arrays(folder / "embeddings.safetensors")
+    arrays = load_arrays((folder / "embeddings.safetensors").read_bytes())
     distinct = DistinctReports(
         [Candidate(tuple(row["words"]), frozenset(row["findings"])) for row in rows],
         [row["organ"] for row in rows],

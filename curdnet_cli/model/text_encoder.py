@@ -34,6 +34,8 @@ def load_text_encoder(name: str, device: torch.device, cls_pooling: bool = False
         )
     except Exception as error:  # the hub, its HTTP client and the loaders each raise their own
         raise unavailable("text encoder", name, error) from error
+    for weights in encoder.parameters():
+        weights.data = weights.data.clone()  # Windows cannot replace a file that stays mapped
     if cls_pooling:
         pooling = encoder[1]
         encoder[1] = type(pooling)(encoder.get_embedding_dimension(), pooling_mode="cls")

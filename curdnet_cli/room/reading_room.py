@@ -15,6 +15,7 @@ from curdnet_cli.archive.catalogue import Catalogue
 from curdnet_cli.archive.refusal import Refusal
 from curdnet_cli.archive.store import Archive, Edit, Upload
 from curdnet_cli.corpus.cases import Dataset
+from curdnet_cli.drafting.options import DraftOptions
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.imaging.exam import MixedExamError
 from curdnet_cli.room.model_queue import ModelQueue
@@ -56,7 +57,7 @@ class ReadingRoom:
 
         def work() -> tuple[Any, Any]:
             exam = self.drafter.examine(paths)
-            return exam, self.drafter.draft(exam, organ=organ, decode=decode)
+            return exam, self.drafter.draft(exam, DraftOptions(organ, decode))
 
         def with_uploaded_names(message: str) -> str:
             # Last first, since the path of image 1 can begin the path of image 10.

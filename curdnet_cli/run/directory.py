@@ -31,8 +31,14 @@ ABLATION = Artifact("ablation/table.json", "curdnet ablate")
 METRICS = Artifact("metrics", "curdnet report-metrics")
 
 
-def predictions(split: str) -> Artifact:
-    return Artifact(f"predictions/{split}.jsonl", f"curdnet generate --split {split}")
+def predictions(split: str, beside: str | None = None) -> Artifact:
+    """`beside` names the decoding of drafts that are written beside the grounded ones."""
+    name = f"{split}-{beside}" if beside else split
+    return Artifact(f"predictions/{name}.jsonl", f"curdnet generate --split {split}")
+
+
+def shortcuts(split: str) -> Artifact:
+    return Artifact(f"predictions/{split}-shortcuts.json", f"curdnet generate --split {split}")
 
 
 def ranking(split: str, direction: str) -> Artifact:
@@ -72,7 +78,9 @@ class Run:
 
     def record(self, artifact: Artifact) -> Record | None:
         """The artifact's record, current or stale, or None if the stage has not run."""
-        files.recover_folder(self.path(artifact))
+        if files.is_half_replaced(self.path(artifact)):
+            with self.lock():  # without it, this could be another process's swap, under way
+                files.recover_folder(self.path(artifact))
         path = _record_path(self.path(artifact))
         if not (path.is_file() and self.path(artifact).exists()):
             return None
@@ -87,6 +95,12 @@ class Run:
         """The record of a current artifact. Otherwise raise, naming the command to run first."""
         record = self.record(artifact)
         path = self.path(artifact)
+        if record is None and artifact == DATASET:
+            raise CurdnetError(
+                f"{path} does not exist yet. Run `{artifact.command}` first, on the benchmark's "
+                "folder or a table of your own cases. To try curdnet with no data, run "
+                "`curdnet demo`."
+            )
         if record is None:
             raise CurdnetError(f"{path} does not exist yet. Run `{artifact.command}` first.")
         if path.is_file() and files.file_digest(path) != record.digest:
@@ -164,6 +178,15 @@ class Run:
         with files.replacing_folder(kept) as folder:
             shutil.copytree(model, folder, dirs_exist_ok=True)
         return kept
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """The lock, for a stage that needs a data set. A stage reads its inputs inside it."""
+        if not self.root.is_dir():
+            self.require(DATASET)
+        with self.lock():
+            self.require(DATASET)
+            yield
 
     @contextmanager
     def lock(self) -> Iterator[None]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from curdnet_cli.drafting.drafter import Drafter, Exam
 from curdnet_cli.drafting.encoding import encode, in_batches
+from curdnet_cli.drafting.options import DraftOptions
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.imaging.exam import ExamFiles
 from curdnet_cli.model.hardware import keep_freed_memory
@@ -58,7 +59,8 @@ def draft_split(
     if not cases:
         raise CurdnetError(f"The data set has no {split} cases.")
     drafter = Drafter.load(model or run.path(MODEL))
-    organ, decode = drafter.checked_options(organ, decode)
+    options = drafter.checked(DraftOptions(organ, decode))
+    organ, decode = options.organ, str(options.decode)
     if unknown := sorted({case.organ for case in cases} - set(drafter.organs)):
         progress.warn(f"The model was not trained on these organs: {', '.join(unknown)}.")
     if drafter.language != dataset.language:
@@ -77,7 +79,7 @@ def draft_split(
                 Exam(ExamFiles(tuple(map(Path, case.images))), encoding)
                 for case, encoding in zip(cases[len(rows) :], encodings, strict=False)
             ]
-            for exam, draft in zip(exams, drafter.draft_all(exams, organ, decode), strict=True):
+            for exam, draft in zip(exams, drafter.draft_all(exams, options), strict=True):
                 case, nearest = cases[len(rows)], None
                 if drafter.bank:
                     similar = drafter.similar(exam, 1)[0]

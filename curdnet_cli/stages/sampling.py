@@ -24,8 +24,7 @@ def sample_preview(
             f"A preview draws from 1 batch up to {MAX_DRAWS:,} cases in all, not {batches:,} "
             f"batches of {batch_size:,}. Change --batches or --batch-size."
         )
-    run.require(DATASET)  # before the lock, which would make the run's folder
-    with run.lock():
+    with run.working():
         cases = read_dataset(run).split("train")
         groups = [case.group for case in cases]
         previews = preview_samplers(groups, batch_size=batch_size, k=k, seed=seed, batches=batches)

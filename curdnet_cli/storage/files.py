@@ -65,8 +65,12 @@ def replacing_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+def is_half_replaced(path: Path) -> bool:
+    return not path.exists() and _previous(path).exists()
+
+
 def recover_folder(path: Path) -> None:
-    if not path.exists() and _previous(path).exists():
+    if is_half_replaced(path):
         _previous(path).rename(path)
 
 

@@ -1,0 +1,45 @@
+"""What a caller may say about a draft. Light to import."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from curdnet_cli.errors import CurdnetError
+from curdnet_cli.model.settings import DECODINGS
+from curdnet_cli.text.organs import canonical_organ
+
+SIDES = ("left", "right", "both")
+LANGUAGES = ("en", "zh")
+MAX_HISTORY_CHARACTERS = 2_000
+
+
+@dataclass(frozen=True)
+class DraftOptions:
+    organ: str | None = None
+    decode: str | None = None
+    side: str | None = None
+    history: str | None = None
+    language: str | None = None
+
+    def checked(self, organs: list[str], default_decode: str) -> Self:
+        """These options as curdnet spells them, for a model that knows `organs`."""
+        organ = canonical_organ(self.organ) if self.organ else None
+        if organ and organ not in organs:
+            raise CurdnetError(
+                f"This model does not know the organ '{self.organ}'. It knows {', '.join(organs)}."
+            )
+        side = _one_of("side", self.side, SIDES)
+        language = _one_of("language", self.language, LANGUAGES)
+        history = (self.history or "").strip() or None
+        if history and len(history) > MAX_HISTORY_CHARACTERS:
+            raise CurdnetError(f"The history is over {MAX_HISTORY_CHARACTERS:,} characters.")
+        decode = _one_of("decoding", self.decode, DECODINGS) or default_decode
+        return replace(
+            self, organ=organ, decode=decode, side=side, history=history, language=language
+        )
+
+
+def _one_of(what: str, value: str | None, choices: tuple[str, ...]) -> str | None:
+    chosen = (value or "").strip().lower() or None
+    if chosen and chosen not in choices:
+        raise CurdnetError(f"There is no {what} '{value}'. Choose {', '.join(choices)}.")
+    return chosen
