@@ -1,4 +1,4 @@
-"""Decodes compressed DICOM frames in helper processes.
+"""Decodes DICOM frames in RLE, lossless JPEG, JPEG-LS and JPEG 2000, in helper processes.
 
 On damaged data, the C++ codecs abort the process that they run in, and they allocate whatever a
 frame's own header asks for. In a helper, that costs one error message and not a training run or
@@ -114,8 +114,7 @@ def _serve() -> None:
 
     # Named, so that the pixels do not depend on which other plugins are installed.
     plugins = (
-        {uid.JPEGBaseline8Bit: "pillow", uid.JPEGExtended12Bit: "pillow"}
-        | {uid.JPEGLossless: "gdcm", uid.JPEGLosslessSV1: "gdcm", uid.RLELossless: "pydicom"}
+        {uid.JPEGLossless: "gdcm", uid.JPEGLosslessSV1: "gdcm", uid.RLELossless: "pydicom"}
         | dict.fromkeys(uid.JPEGLSTransferSyntaxes, "gdcm")
         | dict.fromkeys(uid.JPEG2000TransferSyntaxes, "pylibjpeg")
     )

@@ -1,17 +1,30 @@
-"""An exam's files, gathered and checked. Every way of drafting starts here."""
+"""An exam's files, gathered and checked. Every way of drafting or indexing starts here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from curdnet_cli.errors import CurdnetError
-from curdnet_cli.imaging.dicom import identify
-from curdnet_cli.imaging.images import find_images, is_image
+from curdnet_cli.errors import CurdnetError, Notice
+from curdnet_cli.imaging.dicom import Content, Identity, identify
+from curdnet_cli.imaging.images import (
+    check_image_count,
+    files_under,
+    is_broken_image,
+    is_image,
+    no_images_in,
+    read_frames,
+)
+
+_NAMED = 5
+_SYSTEM_FILES = {"dicomdir", "thumbs.db", "desktop.ini"}
 
 
 class MixedExamError(CurdnetError):
-    """Files that cannot be one exam. Programs match on `code`."""
+    """Files that are not one ultrasound exam.
+
+    Programs match on `code`: `two_patients`, `two_studies` or `not_ultrasound`.
+    """
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
@@ -25,27 +38,148 @@ class ExamFiles:
     exam_id: str | None = None
     """The accession number or else the study's UID, where DICOM headers give one."""
     patient: str | None = None
+    study: str | None = None
+    exam_date: str | None = None
+    """As in 2026-03-14."""
+    set_aside: tuple[Path, ...] = ()
+    """Files that are no part of the exam. The notices say why."""
+    notices: tuple[Notice, ...] = ()
 
 
 def gather_exam(paths: Iterable[str | PathLike[str]]) -> ExamFiles:
-    """`paths` are one exam's files, or folders that hold them."""
-    found = find_images(map(Path, paths))
-    if not found:
+    """`paths` are one exam's files, or folders that hold them. No pixels are decoded."""
+    given = [Path(path) for path in paths]
+    if not given:
         raise CurdnetError("A case needs at least one image.")
-    identities = {path: identity for path in found if (identity := identify(path))}
-    patients = {identity.patient for identity in identities.values() if identity.patient}
-    if len(patients) > 1:
+    identities: dict[Path, Identity] = {}
+    contents: dict[Path, Content] = {}
+    count = 0
+    for path in _files(given):
+        if path in contents:
+            continue
+        if identity := identify(path):
+            identities[path] = identity
+        contents[path] = identity.content if identity else _content_without_header(path)
+        count += contents[path] in ("ultrasound", "capture")
+        check_image_count(path, count)
+    _check_one_patient(identities.values())
+
+    # Beside the scanner's own files, an unmarked capture is more often a form than a scan.
+    from_scanner = any(identity.content == "ultrasound" for identity in identities.values())
+    kept = ("ultrasound",) if from_scanner else ("ultrasound", "capture")
+    images = [path for path, content in contents.items() if content in kept]
+    others = [p for p, c in contents.items() if c in ("capture", "other_image") and c not in kept]
+    if not images:
+        raise _nothing_to_draft(given[0], {path: identities[path] for path in others})
+    reports = [path for path, content in contents.items() if content == "structured_report"]
+    strays = [path for path, content in contents.items() if content == "no_image"]
+
+    own = [identities[path] for path in images if path in identities]
+    own = own or [identities[path] for path in reports]
+    notices = _check_one_study(own)
+    foreign = [path for path in reports if not _is_of_study(identities[path], own)]
+    for code, left_out, why in (
+        ("not_ultrasound", others, "not marked as ultrasound"),
+        ("other_study", foreign, "a structured report of another study"),
+        ("not_images", [path for path in strays if not _is_system_file(path)], "not an image"),
+    ):
+        if left_out:
+            notices.append(Notice(code, f"Left out as {why}: {_names(left_out)}."))
+    study = _first(identity.study for identity in own)
+    return ExamFiles(
+        images=tuple(images),
+        structured_reports=tuple(path for path in reports if path not in foreign),
+        exam_id=_first(identity.accession for identity in own) or study,
+        patient=_first(identity.patient for identity in identities.values()),
+        study=study,
+        exam_date=_first(identity.date for identity in own),
+        set_aside=(*others, *foreign, *strays),
+        notices=tuple(notices),
+    )
+
+
+def _files(given: Iterable[Path]) -> Iterator[Path]:
+    for path in given:
+        yield from files_under(path) if path.is_dir() else [path]
+
+
+def _content_without_header(path: Path) -> Content:
+    """A missing or damaged image stays in its exam, so that reading it names the fault."""
+    is_broken = is_broken_image(path) and not _is_system_file(path)
+    return "ultrasound" if is_image(path) or is_broken or not path.is_file() else "no_image"
+
+
+def _is_system_file(path: Path) -> bool:
+    return path.name.startswith(".") or path.name.casefold() in _SYSTEM_FILES
+
+
+def _check_one_patient(identities: Iterable[Identity]) -> None:
+    people = {
+        (found.patient, found.name.replace("^", " ").strip().casefold()) for found in identities
+    }
+    count = len({patient for patient, _ in people if patient})
+    if any(not patient for patient, _ in people):
+        count = max(count, len({name for _, name in people if name}))
+    if count > 1:
         raise MixedExamError(
             "two_patients",
-            f"These DICOM files belong to {len(patients)} different patients, so they cannot be "
+            f"These DICOM files belong to {count} different patients, so they cannot be "
             "one case. Choose the images of one patient.",
         )
-    # With nothing but reports, reading the first of them says what is wrong.
-    images = [path for path in found if path not in identities or is_image(path)] or found
-    exam_ids = [i.accession for i in identities.values()] + [i.study for i in identities.values()]
-    return ExamFiles(
-        tuple(images),
-        tuple(path for path in found if path not in images),
-        next(filter(None, exam_ids), None),
-        next(iter(patients), None),
+
+
+def _check_one_study(own: list[Identity]) -> list[Notice]:
+    studies = {found.study for found in own if found.study}
+    orders = {found.accession for found in own if found.accession}
+    days = {found.date for found in own if found.date}
+    count = max(len(studies), len(orders), len(days))
+    if count <= 1:
+        return []
+    # A scanner starts a new study when an exam is closed and then continued.
+    if len(orders) == len(days) == 1 and all(found.accession and found.date for found in own):
+        message = (
+            f"These files are of {count} studies with one accession number and one date, "
+            "and were taken as one exam."
+        )
+        return [Notice("continued_study", message)]
+    differing = next((values for values in (days, orders) if len(values) > 1), studies)
+    raise MixedExamError(
+        "two_studies",
+        f"These DICOM files belong to {count} different studies ({_some(sorted(differing))}), "
+        "so they cannot be one case. Choose the images of one study.",
     )
+
+
+def _is_of_study(report: Identity, own: list[Identity]) -> bool:
+    studies = {found.study for found in own if found.study}
+    if report.study and studies:
+        return report.study in studies
+    orders = {found.accession for found in own if found.accession}
+    return not (report.accession and orders) or report.accession in orders
+
+
+def _nothing_to_draft(first: Path, others: Mapping[Path, Identity]) -> CurdnetError:
+    if others:
+        kinds = {found.modality for found in others.values()} - {"US", "OT", "SC", ""}
+        what = f"modality {_some(sorted(kinds))}" if kinds else "a scanned document"
+        return MixedExamError(
+            "not_ultrasound",
+            f"There is no ultrasound image here, only {what}: {_names(others)}. "
+            "Choose the images of an ultrasound exam.",
+        )
+    if not first.is_dir():
+        read_frames(first)  # raises, and says what the file is
+    return no_images_in(first)
+
+
+def _first(values: Iterable[str]) -> str | None:
+    return next(filter(None, values), None)
+
+
+def _names(paths: Iterable[Path]) -> str:
+    return _some([path.name for path in paths])
+
+
+def _some(values: list[str]) -> str:
+    more = f" and {len(values) - _NAMED:,} more" if len(values) > _NAMED else ""
+    return ", ".join(values[:_NAMED]) + more

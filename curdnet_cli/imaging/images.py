@@ -4,7 +4,9 @@ import math
 import re
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +14,12 @@ from PIL import Image, ImageOps
 from PIL.TiffImagePlugin import TiffImageFile
 
 from curdnet_cli.errors import CurdnetError
-from curdnet_cli.imaging import dicom, pixels
+from curdnet_cli.imaging import dicom, dicom_frames, pixels
 
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_IMAGES_PER_CASE = 200
+ASSUMED_FRAMES_PER_SECOND = 15.0
+"""For a loop that states no rate. Most are faster, so a sweep errs towards more frames."""
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, as fractions of the picture's width and height."""
@@ -29,6 +33,7 @@ _SIGNATURES = {
     "BMP": re.compile(rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0", re.DOTALL),
 }
 _SUFFIXES = {".bmp", ".dcm", ".dicom", ".jpeg", ".jpg", ".png", ".tif", ".tiff"}
+_MAX_STILLS = 12
 _TIFF_SUBFILE_TYPE, _TIFF_PHOTOMETRIC = 254, 262
 
 # Odd EXIF is harmless, and a picture that Pillow finds too large is refused here anyway.
@@ -37,24 +42,42 @@ warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin)$")
 
 def read_frames(path: Path, mask: Box | None = None) -> list[Image.Image]:
     """The picture in a file, or the chosen frames of a loop, with `mask` blacked out."""
-    if mask is not None:
-        check_box(mask)
-    try:
-        kind = _check_file(path)
-        frames = dicom.read_frames(path) if kind == "DICOM" else _read_with_pillow(path, kind)
-    except CurdnetError:
-        raise
-    except Image.DecompressionBombError:
-        raise pixels.too_many_pixels(path) from None
-    except Exception as error:  # decoders raise all sorts on a damaged file
-        cause = " ".join(str(getattr(error, "strerror", None) or error).split())
-        raise CurdnetError(
-            f"{path} cannot be read as an image ({cause}). Check the file, or export it again."
-        ) from error
-    if mask is not None:
-        for frame in frames:
-            _black_out(frame, mask)
-    return frames
+    with _open(path) as frames:
+        return [_masked(frames.read(i, False), mask) for i in pixels.choose_frames(frames.count)]
+
+
+def read_frame(path: Path, index: int, mask: Box | None = None, whole: bool = False) -> Image.Image:
+    """One frame, counted from 0. `whole` keeps what lies outside a DICOM's ultrasound regions."""
+    with _open(path) as frames:
+        if not 0 <= index < frames.count:
+            raise CurdnetError(f"{path} has no frame {index}. Its last is {frames.count - 1}.")
+        return _masked(frames.read(index, whole), mask)
+
+
+def iter_frames(
+    path: Path, mask: Box | None = None, per_second: float | None = None, whole: bool = False
+) -> Iterator[tuple[int, Image.Image]]:
+    """Every frame with its index, or `per_second` of each second of a loop, one at a time.
+
+    A file that states no rate and is as short as a series of stills gives all of its frames.
+    """
+    with _open(path) as frames:
+        step = 1
+        if per_second is not None and (frames.per_second or frames.count > _MAX_STILLS):
+            step = max(1, int(_rate(frames) / per_second))
+        for index in range((frames.count - 1) % step // 2, frames.count, step):
+            yield index, _masked(frames.read(index, whole), mask)
+
+
+def frame_count(path: Path) -> int:
+    with _open(path) as frames:
+        return frames.count
+
+
+def frames_per_second(path: Path) -> float:
+    """A loop's own rate, or `ASSUMED_FRAMES_PER_SECOND`."""
+    with _open(path) as frames:
+        return _rate(frames)
 
 
 def check_box(box: Box) -> None:
@@ -71,7 +94,9 @@ def is_image(path: Path) -> bool:
         kind = _format(path) if path.is_file() else None
     except OSError:
         return False
-    return dicom.holds_image(path) if kind == "DICOM" else kind is not None
+    if kind == "DICOM" and (identity := dicom.identify(path)):
+        return identity.content not in ("structured_report", "no_image")
+    return kind is not None
 
 
 def find_images(paths: Iterable[Path | str]) -> list[Path]:
@@ -79,33 +104,49 @@ def find_images(paths: Iterable[Path | str]) -> list[Path]:
     found: list[Path] = []
     for path in map(Path, paths):
         if path.is_dir():
-            inside = list(islice(_images_under(path), MAX_IMAGES_PER_CASE + 1))
+            images = (file for file in files_under(path) if is_image(file) or is_broken_image(file))
+            inside = list(islice(images, MAX_IMAGES_PER_CASE + 1))
             if not inside:
-                raise CurdnetError(f"{path} holds no PNG, JPEG, BMP, TIFF or DICOM image.")
+                raise no_images_in(path)
             found += inside
         else:
             found.append(path)
-        if len(found) > MAX_IMAGES_PER_CASE:
-            raise CurdnetError(
-                f"With {path}, the case has more images than the limit of {MAX_IMAGES_PER_CASE}. "
-                "Give the images of one exam only."
-            )
+        check_image_count(path, len(found))
     return found
 
 
-def _images_under(folder: Path, parents: tuple[Path, ...] = ()) -> Iterator[Path]:
+def no_images_in(folder: Path) -> CurdnetError:
+    return CurdnetError(f"{folder} holds no PNG, JPEG, BMP, TIFF or DICOM image.")
+
+
+def check_image_count(last: Path, count: int) -> None:
+    if count > MAX_IMAGES_PER_CASE:
+        raise CurdnetError(
+            f"With {last}, the case has more images than the limit of {MAX_IMAGES_PER_CASE}. "
+            "Give the images of one exam only."
+        )
+
+
+def natural_order(path: str | PathLike[str]) -> tuple[list[str | int], str]:
+    """A sort key that puts IM2 before IM10, in any letter case."""
+    parts = re.split(r"([0-9]{1,64})", str(path).casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], str(path)
+
+
+def files_under(folder: Path, parents: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """The files at any depth, in natural order, without hidden ones."""
     if (real := folder.resolve()) in parents:  # a link that leads back up
         return
-    for path in sorted(folder.iterdir()):
+    for path in sorted(folder.iterdir(), key=natural_order):
         if path.name.startswith("."):  # thumbnails, and the ._ twins that macOS leaves
             continue
         if path.is_dir():
-            yield from _images_under(path, (*parents, real))
-        elif is_image(path) or _is_broken_image(path):
+            yield from files_under(path, (*parents, real))
+        else:
             yield path
 
 
-def _is_broken_image(path: Path) -> bool:
+def is_broken_image(path: Path) -> bool:
     """Such a file stays in its case, so that reading names it and no view is lost in silence."""
     try:
         return path.suffix.lower() in _SUFFIXES and not (path.is_file() and _format(path))
@@ -136,19 +177,58 @@ def _check_file(path: Path) -> str:
     return kind
 
 
-def _read_with_pillow(path: Path, kind: str) -> list[Image.Image]:
-    # From an open file, Pillow reads pixels and does not map them, which it gets wrong for a
-    # turned TIFF.
-    with path.open("rb") as file, Image.open(file, formats=[kind]) as image:
-        if kind == "PNG" and getattr(image, "is_animated", False):
+class _Pages:
+    """The frames of a file that Pillow reads."""
+
+    per_second = None
+
+    def __init__(self, path: Path, image: Image.Image) -> None:
+        if image.format == "PNG" and getattr(image, "is_animated", False):
             raise CurdnetError(f"{path} is an animated PNG. Export the loop as DICOM or TIFF.")
-        pages = _tiff_pages(image) if isinstance(image, TiffImageFile) else [0]
-        frames = []
-        for index in pixels.choose_frames(path, len(pages)):
-            image.seek(pages[index])
-            pixels.check_pixels(path, *image.size)
-            frames.append(_to_rgb(image))
-        return frames
+        self._path, self._image = path, image
+        self._pages = _tiff_pages(image) if isinstance(image, TiffImageFile) else [0]
+        self.count = len(self._pages)
+        pixels.check_frames(path, self.count)
+
+    def read(self, index: int, whole: bool) -> Image.Image:
+        self._image.seek(self._pages[index])
+        pixels.check_pixels(self._path, *self._image.size)
+        return to_rgb(self._image)
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[_Pages | dicom_frames.DicomFrames]:
+    with naming_damage(path):
+        kind = _check_file(path)
+        if kind == "DICOM":
+            with dicom_frames.open_frames(path) as frames:
+                yield frames
+        else:
+            # From an open file, Pillow reads pixels and does not map them, which it gets wrong
+            # for a turned TIFF.
+            with path.open("rb") as file, Image.open(file, formats=[kind]) as image:
+                yield _Pages(path, image)
+
+
+@contextmanager
+def naming_damage(path: Path) -> Iterator[None]:
+    """Turns whatever a decoder raises into a message that names the file."""
+    try:
+        yield
+    except CurdnetError:
+        raise
+    except Image.DecompressionBombError:
+        raise pixels.too_many_pixels(path) from None
+    except Exception as error:  # decoders raise all sorts on a damaged file
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split())
+        raise CurdnetError(
+            f"{path} cannot be read as an image ({cause}). Check the file, or export it again."
+        ) from error
+
+
+def _rate(frames: _Pages | dicom_frames.DicomFrames) -> float:
+    rate = frames.per_second
+    return rate if rate and 0 < rate < 1000 else ASSUMED_FRAMES_PER_SECOND
 
 
 def _tiff_pages(image: TiffImageFile) -> list[int]:
@@ -166,7 +246,7 @@ def _tiff_pages(image: TiffImageFile) -> list[int]:
     return pages or [0]
 
 
-def _to_rgb(source: Image.Image) -> Image.Image:
+def to_rgb(source: Image.Image) -> Image.Image:
     image = ImageOps.exif_transpose(source)
     if image.mode == "F":
         samples = np.nan_to_num(np.asarray(image)).clip(0, 65535)
@@ -187,7 +267,11 @@ def _to_rgb(source: Image.Image) -> Image.Image:
     return image
 
 
-def _black_out(frame: Image.Image, box: Box) -> None:
-    """Pixels that the box only touches go too."""
+def _masked(frame: Image.Image, box: Box | None) -> Image.Image:
+    """Pixels that the box only touches are blacked out too."""
+    if box is None:
+        return frame
+    check_box(box)
     left, top, right, bottom = (round(v * n, 6) for v, n in zip(box, frame.size * 2, strict=True))
     frame.paste(0, (math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)))
+    return frame

@@ -25,12 +25,15 @@ def too_many_pixels(path: Path, found: str = "too many") -> CurdnetError:
     )
 
 
-def choose_frames(path: Path, count: int) -> list[int]:
-    """The middle frame of each equal part of a loop, or every frame of a short one."""
+def check_frames(path: Path, count: int) -> None:
     if count > MAX_FRAMES:
         raise CurdnetError(
             f"{path} has more frames than the limit of {MAX_FRAMES:,}. Export a shorter loop."
         )
+
+
+def choose_frames(count: int) -> list[int]:
+    """The middle frame of each equal part of a loop, or every frame of a short one."""
     parts = min(count, FRAMES_PER_LOOP)
     return [(2 * part + 1) * count // (2 * parts) for part in range(parts)]
 

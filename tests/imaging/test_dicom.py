@@ -18,7 +18,14 @@ from pydicom.pixels import convert_color_space
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.imaging import pixels
 from curdnet_cli.imaging.dicom import Identity, identify
-from curdnet_cli.imaging.images import is_image, read_frames
+from curdnet_cli.imaging.images import (
+    frame_count,
+    frames_per_second,
+    is_image,
+    iter_frames,
+    read_frame,
+    read_frames,
+)
 from tests.dicom_files import dicom_dataset, save, write_dicom, write_dicom_report
 
 pytestmark = pytest.mark.filterwarnings("ignore:Expected explicit VR")
@@ -70,8 +77,9 @@ def with_frames(dataset, frames, syntax=uid.JPEGBaseline8Bit, **options):
     return dataset
 
 
-def jpeg(picture):
-    Image.fromarray(picture).save(data := io.BytesIO(), "JPEG", quality=95)
+def jpeg(picture, mode=None, **options):
+    image = Image.fromarray(picture) if mode is None else Image.frombytes(mode, (50, 36), picture)
+    image.save(data := io.BytesIO(), "JPEG", quality=95, **options)
     return data.getvalue()
 
 
@@ -191,7 +199,7 @@ def test_identity_comes_from_the_header_alone(tmp_path):
     tags = {"PatientID": "门诊042", "AccessionNumber": "0017", "StudyInstanceUID": "1.2.3"}
     path = write_dicom(tmp_path / "a", GREY, **tags)
     os.truncate(path, path.stat().st_size - GREY.size)
-    assert identify(path) == Identity("门诊042", "0017", "1.2.3")
+    assert identify(path) == Identity("门诊042", "0017", "1.2.3", "US")
     Image.fromarray(GREY).save(tmp_path / "a.png")
     assert identify(tmp_path / "a.png") is identify(tmp_path / "missing") is None
 
@@ -199,7 +207,7 @@ def test_identity_comes_from_the_header_alone(tmp_path):
 def test_a_structured_report_is_no_image(tmp_path):
     path = write_dicom_report(tmp_path / "report.dcm")
     assert not is_image(path)
-    assert identify(path) == Identity("", "", "")
+    assert identify(path) == Identity("", "", "", "SR", content="structured_report")
     with pytest.raises(CurdnetError, match="no image in it"):
         read_frames(path)
 
@@ -268,3 +276,107 @@ def test_threads_get_their_own_pictures(tmp_path):
     paths = [write(tmp_path / str(i), picture, "rle") for i, picture in enumerate(pictures)]
     with ThreadPoolExecutor(6) as pool:
         assert np.array_equal(list(pool.map(read, paths)), pictures)
+
+
+SCAN = np.full((36, 50, 3), 60, np.uint8)
+SCAN[:16, :16] = (200, 40, 40)
+ADOBE_YCBCR = b"\xff\xee\0\x0eAdobe\0\x64\0\0\0\0\x01"
+
+
+def with_marker(frame, marker=b""):
+    """The JPEG with `marker` in place of its first one, which Pillow writes as JFIF or Adobe."""
+    return frame[:2] + marker + frame[4 + int.from_bytes(frame[4:6]) :]
+
+
+JPEGS = {
+    "jfif": jpeg(SCAN),
+    "adobe-ycbcr": with_marker(jpeg(SCAN), ADOBE_YCBCR),
+    "adobe-rgb": jpeg(SCAN, keep_rgb=True),
+    "named-rgb": with_marker(jpeg(SCAN, keep_rgb=True)),
+    "unmarked-422": with_marker(jpeg(SCAN, subsampling=1)),
+    "unmarked-444": with_marker(jpeg(SCAN, subsampling=0)),
+    "unmarked-rgb": with_marker(jpeg(SCAN.tobytes(), "YCbCr", subsampling=0)),
+}
+
+
+@pytest.mark.parametrize("planes", [0, 1, None])
+@pytest.mark.parametrize(
+    ("form", "label"),
+    [(form, "RGB") for form in JPEGS] + [(form, "YBR_FULL_422") for form in list(JPEGS)[:-1]],
+)
+def test_a_jpeg_has_its_own_colours_whatever_the_header_says(tmp_path, form, label, planes):
+    dataset = dicom_dataset(SCAN, PhotometricInterpretation=label, PlanarConfiguration=planes)
+    shown = read(save(tmp_path / "a", with_frames(dataset, [JPEGS[form]]))).astype(int)
+    assert np.abs(shown - SCAN)[[4, 30], [4, 40]].max() <= 2
+
+
+@pytest.mark.parametrize("name", ["SC_jpeg_no_color_transform.dcm", "SC_rgb_dcmtk_+eb+cr.dcm"])
+def test_jpegs_that_truly_hold_rgb_are_not_converted(name):
+    assert np.array_equal(read(SAMPLES / name), pydicom.dcmread(SAMPLES / name).pixel_array)
+
+
+@pytest.mark.parametrize(
+    ("form", "planes"),
+    [(form, None) for form in SYNTAXES] + [(form, 1) for form in list(SYNTAXES)[3:]],
+)
+def test_planar_configuration_that_is_absent_or_means_nothing(tmp_path, form, planes):
+    dataset = pydicom.dcmread(write(tmp_path / "a", COLOUR, form))
+    del dataset.PlanarConfiguration
+    dataset.update({"PlanarConfiguration": planes} if planes else {})
+    assert np.array_equal(read(save(tmp_path / "a", dataset)), COLOUR)
+
+
+@pytest.mark.parametrize("frames", [1, 2, 3])
+@pytest.mark.parametrize("halved", [True, False])
+def test_uncompressed_ybr_422_at_either_size(tmp_path, halved, frames):
+    ybr = convert_color_space(SCAN, "RGB", "YBR_FULL")
+    stored = ybr.reshape(-1, 6)[:, [0, 3, 1, 2]] if halved else ybr
+    tags = {"PhotometricInterpretation": "YBR_FULL_422", "PixelData": stored.tobytes() * frames}
+    path = write_dicom(tmp_path / "a", [SCAN] * frames if frames > 1 else SCAN, **tags)
+    shown = np.stack(read_frames(path)).astype(int)
+    assert len(shown) == frames
+    assert np.abs(shown - SCAN).max() <= 1
+
+
+def test_a_dark_picture_does_not_change_the_depth_of_its_palette(tmp_path):
+    tags = {}
+    for name in ("Red", "Green", "Blue"):
+        tags[f"{name}PaletteColorLookupTableDescriptor"] = [256, 0, 16]
+        tags[f"{name}PaletteColorLookupTableData"] = (np.arange(256, dtype="<u2") * 250).tobytes()
+    path = write_dicom(tmp_path / "a", GREY // 16, photometric="PALETTE COLOR", **tags)
+    assert np.array_equal(read(path)[..., 0], WIDE // 16 * 250 >> 8)
+
+
+@pytest.mark.parametrize("form", SYNTAXES)
+def test_a_loop_with_no_number_of_frames(tmp_path, form):
+    loop = [np.roll(COLOUR, shift, axis=0) for shift in range(6)]
+    dataset = pydicom.dcmread(write(tmp_path / "loop", loop, form))
+    del dataset.NumberOfFrames
+    path = save(tmp_path / "loop", dataset)
+    assert frame_count(path) == 6
+    assert np.array_equal([frame for _, frame in iter_frames(path)], loop)
+
+
+@pytest.mark.parametrize(
+    ("tags", "rate", "swept"),
+    [
+        ({"FrameTime": 50, "CineRate": 60}, 20, [4, 14, 24]),
+        ({"FrameTimeVector": [0] + [100] * 29}, 10, [2, 7, 12, 17, 22, 27]),
+        ({"CineRate": 60}, 60, [14]),
+        ({"FrameTime": 0}, 15, [0, 7, 14, 21, 28]),
+    ],
+)
+def test_a_loop_is_swept_by_its_own_clock(tmp_path, tags, rate, swept):
+    path = write_dicom(tmp_path / "a", [np.full_like(GREY, n) for n in range(30)], **tags)
+    assert frames_per_second(path) == rate
+    found = [(index, frame.getpixel((0, 0))[0]) for index, frame in iter_frames(path, per_second=2)]
+    assert found == [(index, index) for index in swept]
+
+
+def test_a_whole_frame_keeps_its_margins_and_still_loses_the_mask(tmp_path):
+    path = write_dicom(tmp_path / "a", [COLOUR // 2, COLOUR], regions=[(10, 20, 20, 30)])
+    shown = np.asarray(read_frame(path, 1, (0, 0, 1, 0.25), whole=True))
+    assert not shown[:9].any()
+    assert np.array_equal(shown[9:], COLOUR[9:])
+    with pytest.raises(CurdnetError, match="has no frame 2"):
+        read_frame(path, 2)
