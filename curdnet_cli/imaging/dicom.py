@@ -26,6 +26,13 @@ _MAX_HEADER_READS = 500_000
 _MAX_REGION_BYTES = 1024**2
 _ROWS, _PIXEL_DATA = 0x00280010, 0x7FE00010
 _IDENTITY = ("PatientID", "AccessionNumber", "StudyInstanceUID", "Modality", "PatientName")
+_STAFF = (
+    "ReferringPhysicianName",
+    "PerformingPhysicianName",
+    "NameOfPhysiciansReadingStudy",
+    "OperatorsName",
+    "PhysiciansOfRecord",
+)
 _STRUCTURED_REPORTS = "1.2.840.10008.5.1.4.1.1.88."
 _KEY_OBJECTS = _STRUCTURED_REPORTS + "59"
 
@@ -48,6 +55,8 @@ class Identity:
     date: str = ""
     """The study's date, as in 2026-03-14."""
     content: Content = "ultrasound"
+    staff: tuple[str, ...] = field(default=(), repr=False)
+    """The names of the physicians and operators."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +71,7 @@ class Region:
 
 def identify(path: Path) -> Identity | None:
     """Read from the header alone. None if the file is no DICOM, or its header is damaged."""
-    tags = [*_IDENTITY, "StudyDate", "SOPClassUID", "ConversionType", _ROWS]
+    tags = [*_IDENTITY, *_STAFF, "StudyDate", "SOPClassUID", "ConversionType", _ROWS]
     try:
         if not path.is_file():
             return None
@@ -71,8 +80,16 @@ def identify(path: Path) -> Identity | None:
                 return None
         with open_header(path, tags, last_tag=_ROWS) as (header, _):
             patient, accession, study, modality, name = (text(header, tag) for tag in _IDENTITY)
+            staff = tuple(str(person) for tag in _STAFF for person in _values(header, tag))
             return Identity(
-                patient, accession, study, modality, name, _study_date(header), _content(header)
+                patient,
+                accession,
+                study,
+                modality,
+                name,
+                _study_date(header),
+                _content(header),
+                staff,
             )
     except Exception:  # pydicom raises all sorts on a damaged file
         return None
@@ -113,6 +130,12 @@ def _spacing_mm(region: "Dataset") -> tuple[float, float] | None:
         return None
     width, height = (10 * abs(region.get(f"PhysicalDelta{axis}") or 0) for axis in "XY")
     return (width, height) if width > 0 and height > 0 else None
+
+
+def _values(header: "Dataset", keyword: str) -> list[Any]:
+    if not header.get(keyword):
+        return []
+    return list(header[keyword].value) if header[keyword].VM > 1 else [header[keyword].value]
 
 
 def _sop_class(header: "Dataset") -> Any:

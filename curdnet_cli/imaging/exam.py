@@ -1,7 +1,7 @@
 """An exam's files, gathered and checked. Every way of drafting or indexing starts here."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
@@ -44,6 +44,8 @@ class ExamFiles:
     set_aside: tuple[Path, ...] = ()
     """Files that are no part of the exam. The notices say why."""
     notices: tuple[Notice, ...] = ()
+    names: tuple[str, ...] = field(default=(), repr=False)
+    """The patient's and the staff's names as DICOM writes them, to be kept out of any text."""
 
 
 def gather_exam(paths: Iterable[str | PathLike[str]]) -> ExamFiles:
@@ -95,6 +97,9 @@ def gather_exam(paths: Iterable[str | PathLike[str]]) -> ExamFiles:
         exam_date=_first(identity.date for identity in own),
         set_aside=(*others, *foreign, *strays),
         notices=tuple(notices),
+        names=tuple(
+            sorted({name for i in identities.values() for name in (i.name, *i.staff) if name})
+        ),
     )
 
 

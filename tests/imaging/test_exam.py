@@ -49,6 +49,13 @@ def test_files_that_are_not_one_ultrasound_exam_are_refused(tmp_path, first, sec
     assert refusal.value.code == code
 
 
+def test_the_names_in_the_headers_are_gathered_and_never_shown(tmp_path):
+    people = {"PatientName": "Madeup^One", "OperatorsName": ["Madeup^Two", "Madeup^Six"]}
+    exam = gather_exam(folder_of(tmp_path, people, people))
+    assert exam.names == ("Madeup^One", "Madeup^Six", "Madeup^Two")
+    assert "Madeup" not in repr(exam)
+
+
 def test_an_exam_that_was_continued_is_one_exam(tmp_path):
     exam = gather_exam(folder_of(tmp_path, EXAM, EXAM | {"StudyInstanceUID": "1.2.4"}))
     assert len(exam.images) == 2
