@@ -9,10 +9,18 @@ from curdnet_cli.text.sentences import PLACEHOLDER
 _HAN, _KANA, _WORD = re.compile("[一-鿿]"), re.compile("[ぁ-ヿ]{2}"), re.compile(r"[^\W\d_]+")
 # Words of English reports that the other languages in Latin letters do not share.
 _ENGLISH = re.compile(
-    r"\b(?:the|and|with|without|there|are|of|not|seen|left|right|liver|thyroid|breast|kidney"
-    r"|gallbladder|mass|cysts?|size|shape|margins?|unremarkable|study|gland|appears|shows|present|within"
-    r"|findings?|\w*echoic)\b",
-    re.IGNORECASE,
+    r"the|and|with|without|there|are|not|seen|left|right|both|liver|thyroid|breasts?|kidneys?"
+    r"|gallbladder|\w*stones?|mass(?:es)?|cysts?|size|shape|margins?|unremarkable|study|gland"
+    r"|appears|shows|present|within|findings?|\w*echoic|echogenic|fatty|nodes?|ducts?|benign|none"
+    r"|evidence|measures|measuring|history|enlarged|suspicious|abnormality"
+)
+# The commonest words of those languages' reports, which English lacks. Any word with an accent or
+# in another script counts with them.
+_FOREIGN = re.compile(
+    r"de[rnsl]?|die|das|und|mit|ohne|kein\w*|ist|im|ein\w*|nicht|links|rechts|(?:link|recht)er?"
+    r"|het|een|geen|en|van|met|zonder|niet|zijn|normaal|l[aeo]s?|el|un[ae]?|et|est|pas|sans|avec"
+    r"|du|con|sin|se|que|il|di|della|senza|com|sem|em|da|och|og|ingen|med|av|ve|ile|bez|nie|dan"
+    r"|tidak|yang|normale[snr]?"
 )
 
 
@@ -22,9 +30,30 @@ def detect_language(reports: Iterable[str]) -> str:
     return max(("zh", "en", "other"), key=votes.__getitem__)
 
 
+def is_foreign(report: str) -> bool:
+    """Whether a report shows itself to be neither English nor Chinese. A few words may not."""
+    if _KANA.search(report):
+        return True
+    english, foreign = _votes(report)
+    return not _is_chinese(report) and foreign > english
+
+
 def _language(report: str) -> str:
     if _KANA.search(report):
         return "other"
-    if len(_HAN.findall(report)) >= max(1, len(_WORD.findall(report))):
+    if _is_chinese(report):
         return "zh"
-    return "en" if _ENGLISH.search(report) else "other"
+    english, foreign = _votes(report)
+    return "en" if english > foreign and english >= len(_WORD.findall(report)) / 12 else "other"
+
+
+def _is_chinese(report: str) -> bool:
+    return len(_HAN.findall(report)) >= max(1, len(_WORD.findall(report)))
+
+
+def _votes(report: str) -> tuple[int, int]:
+    words = [word for word in _WORD.findall(report.lower()) if not _HAN.search(word)]
+    return (
+        sum(bool(_ENGLISH.fullmatch(word)) for word in words),
+        sum(not word.isascii() or bool(_FOREIGN.fullmatch(word)) for word in words),
+    )

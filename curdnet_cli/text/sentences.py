@@ -2,15 +2,38 @@
 
 import re
 
-PLACEHOLDER = re.compile(r"_(?:2DS|3DS|SCM|SMM|Loc|LocR|r|DATE|ID|NUM)_")
+# The page compiles this pattern too, so it holds nothing that JavaScript lacks.
+PLACEHOLDER = re.compile(r"_(?:2DS|3DS|SCM|SMM|Loc|LocR|r|DATE|ID|NUM|Side|Category|Advice)_")
 
-_SENTENCE = re.compile(r".+?(?:[。！？；]+\s*|[.!?;]+\s+|\n\s*|\Z)", re.DOTALL)
+ABBREVIATION = (
+    r"\b(?:(?i:drs?|mrs?|mx|prof|ext|approx|appr|vs|cf|e\.g|i\.e|incl|rt|lt|s/p|h/o|acc|tel)"
+    r"|Ms|MS|Pt|St|(?i:no|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec|max|min|ca|seg|fig)"
+    r"(?=\. ?['’#]?(?:\d++(?!\. )|_[A-Z\d]))"
+    r"|(?i:[ap]\.m|y\.o|m\.d|d\.o|etc|jr|sr|[cm]m|diam)(?=\. [a-z(]))\."
+)
+"""A word whose full stop ends no sentence."""
+
+_OPENER = r"(?:The|There|This|These|No|An?|It|In|Normal|Both|Left|Right)\b"
+_END = re.compile(
+    rf"{ABBREVIATION}(?: ?[A-Z]\.)*"
+    r"|(?:^[ \t]*|(?<=[.:;] )|(?<=[.:;]  ))\d\d?\.(?<!: [2-9]\.)(?<!: \d\d\.)(?=[ \t]+\S)"
+    # An initial, as in "Ann B. Example", but not the letter of "segment V. The".
+    rf"|(?<![\w/-])(?<!egment )(?<!evel )(?<!ype )(?<!itis )(?<!RADS )(?<!ory )(?<!ity )"
+    rf"(?:[A-Z]\.){{1,3}}(?= (?!{_OPENER})[A-Z])"
+    r"|(?P<end>[。！？；]+\s*|[.!?;]+\s+|\n\s*)",
+    re.MULTILINE,
+)
 _CLAUSE_END = re.compile(r"[，。；！？;!?\n]|[.,](?!\d)")
 
 
 def split_sentences(report: str) -> list[str]:
     """Sentences with their closing marks and spaces, so that joining them gives the report."""
-    return _SENTENCE.findall(report)
+    sentences, start = [], 0
+    for match in _END.finditer(report):
+        if match["end"] and match.start() > start:
+            sentences.append(report[start : match.end()])
+            start = match.end()
+    return [*sentences, report[start:]] if report[start:] else sentences
 
 
 def split_clauses(report: str) -> list[str]:

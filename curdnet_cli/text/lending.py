@@ -1,0 +1,61 @@
+"""Taking a sentence from another patient's report, and noticing what came with it."""
+
+import re
+from collections.abc import Iterable
+
+from curdnet_cli.text.characters import fold
+from curdnet_cli.text.cleaning import clean_report
+from curdnet_cli.text.headings import OWN, find_sections
+from curdnet_cli.text.judgements import blank_judgements
+from curdnet_cli.text.masking import find_values, mask_report
+from curdnet_cli.text.names import find_names, name_pattern
+from curdnet_cli.text.sections import kept_of
+from curdnet_cli.text.sentences import PLACEHOLDER, split_sentences
+
+# 左右 is "about" after a size, and "transverse" before 径.
+_SIDE = re.compile(r"\b(?:left|right|lt|rt)\b|(?<!左)右|左(?!右)", re.IGNORECASE)
+
+
+def lend_sentences(report: str) -> list[tuple[str, str | None]]:
+    """Each sentence of the cleaned report, and the form of it that another report may take.
+
+    That form has nothing personal, and blanks for numbers, sides, categories and advice. It is
+    None for a sentence that states no finding.
+    """
+    report = clean_report(report)
+    names = frozenset(find_names(report))
+    lent: list[tuple[str, str | None]] = []
+    for section in find_sections(report):
+        heading = report[section.start : section.body]
+        for sentence in split_sentences(report[section.body : section.end]) or [""]:
+            kept = kept_of(sentence.lstrip(), names)[0] if section.kind in OWN else ""
+            kept = _SIDE.sub("_Side_", blank_judgements(mask_report(kept)))
+            says_something = re.search(r"[^\W\d_]", PLACEHOLDER.sub("", kept))
+            gap = len(sentence) - len(sentence.lstrip())
+            if heading and "\n" in sentence[:gap]:
+                lent.append((heading + sentence[:gap], None))
+                heading, sentence = "", sentence[gap:]
+            usable = says_something and not fold(kept).rstrip().endswith(":")
+            lent.append((heading + sentence, kept if usable else None))
+            heading = ""
+    return [pair for pair in lent if pair[0]]
+
+
+def borrowed(signed: str, others: Iterable[str], own: str = "") -> list[str]:
+    """The numbers and names in `signed` that stand in one of `others` and not in `own`."""
+    others = [clean_report(report) for report in others]
+    theirs = {_key(value) for report in others for value in find_values(report)}
+    theirs -= set(map(_key, find_values(own)))
+    found = [value for value in find_values(signed) if _key(value) in theirs]
+    names = name_pattern(frozenset(name for report in others for name in find_names(report)))
+    mine = {name[0].lower() for name in names.finditer(fold(own))}
+    found += [
+        signed[name.start() : name.end()]
+        for name in names.finditer(fold(signed))
+        if name[0].lower() not in mine
+    ]
+    return list(dict.fromkeys(found))
+
+
+def _key(value: str) -> str:
+    return re.sub(r"[×*]", "x", "".join(fold(value).lower().split()))
