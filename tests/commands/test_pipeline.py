@@ -7,6 +7,7 @@ import pytest
 
 from curdnet_cli.commands.app import COMMANDS
 from tests.conftest import write_config
+from tests.released import surface
 
 
 def test_the_demo_runs_with_no_hub_and_a_second_run_skips_it_all(cli, tmp_path):
@@ -22,6 +23,7 @@ def test_the_demo_runs_with_no_hub_and_a_second_run_skips_it_all(cli, tmp_path):
     assert again["judge"]["i2t"]["trained"]["top"] > again["judge"]["i2t"]["untrained"]["top"]
     assert all(organ["bleu4"] > 0.7 for organ in again["metrics"]["organs"].values())
     assert (tmp_path / "moved/metrics/report.html").is_file()
+    assert surface.missing(surface.keys("demo", again), "demo") == []
 
 
 def test_the_demo_leaves_a_users_run_alone(cli, trained_run):
@@ -43,6 +45,7 @@ def test_the_ablation_goes_on_where_it_stopped(cli, trained_run, tmp_path):
     config = write_config(tmp_path / "c.json", epochs=1, epoch_steps=8, samples=2, max_tokens=12)
     options = ("ablate", "--config", config, "--no-meteor", "--run", run)
     first = cli.json(*options, "--seeds", "1")
+    assert surface.missing(surface.keys("ablate", first), "ablate") == []
     weights = run / "ablation/both-seed0/model/weights.safetensors"
     written = weights.stat().st_mtime_ns
     table = cli.json(*options, "--seeds", "2")["organs"]["liver"]

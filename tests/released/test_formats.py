@@ -1,6 +1,8 @@
 """What each release stored still opens. The files are never made again: add a folder instead.
 
-`v1/` holds a tiny model's run on simulated scans, and an archive with one signed case.
+`v1/` was made from simulated scans. It holds a tiny model's run, a bundle that was trained with
+`lexicon.toml` and exported without its bank, the checkpoint of a training that was stopped after
+its first epoch, and two archives. `surface.txt` lists what programs could rely on.
 """
 
 import shutil
@@ -12,6 +14,7 @@ import pytest
 import curdnet_cli
 from curdnet_cli.archive.store import Archive
 from curdnet_cli.storage.files import read_json, read_jsonl
+from tests.released import surface
 
 
 @pytest.fixture(params=["v1"])
@@ -32,10 +35,63 @@ def test_a_bundle_drafts_and_retrieves_as_it_did(stored):
         assert model.retrieve(images, k=1)[0].id == before["nearest"]["id"]
 
 
-def test_a_run_is_current_and_scores_as_it_did(cli, stored):
-    scores = cli.json("report-metrics", "--run", stored / "run", "--no-meteor", "--no-html")
+def test_a_run_is_current_and_scores_as_it_did(stored):
+    scores = surface.call("report-metrics", "--run", stored / "run", "--no-meteor", "--no-html")
     bleu = {organ: own["bleu4"] for organ, own in scores["organs"].items()}
     assert bleu == pytest.approx(read_json(stored / "bleu4.json"))
+
+
+def test_a_bundle_without_a_bank_drafts_as_it_did(stored):
+    model = curdnet_cli.load(stored / "model-without-bank")
+    for name, report in read_json(stored / "drafts-without-bank.json").items():
+        image = stored / "run/simulated/images" / name
+        assert model.generate([image], decode="greedy").report == report
+    with pytest.raises(curdnet_cli.CurdnetError, match="bank"):
+        model.retrieve([image])
+
+
+def test_a_lexicon_reads_as_it_did(stored):
+    options = ("--run", stored / "run", "--lexicon", stored / "lexicon.toml")
+    scores = surface.call("report-metrics", *options, "--no-meteor", "--no-html")
+    support = {name: f["support"] for name, f in scores["organs"]["thyroid"]["findings"].items()}
+    assert support == read_json(stored / "lexicon-support.json")
+
+
+def test_an_unfinished_training_goes_on(stored):
+    run = stored / "run"
+    for finished in ("model", "training", "predictions"):
+        shutil.rmtree(run / finished)
+    shutil.move(stored / "checkpoints", run)
+    trained = surface.call("train", "--resume", "--run", run)
+    first, second = read_json(stored / "resumed.json")
+    assert trained["epochs"][0] == first
+    assert trained["epochs"][1]["train"] == pytest.approx(second["train"], rel=0.05)
+    assert surface.missing(surface.keys("train", trained), "train") == []
+
+
+def test_no_flag_json_key_or_python_name_is_gone(stored):
+    found = surface.flags() | surface.python_names(stored) | surface.printed_keys(stored)
+    assert surface.missing(found, *{line.partition(": ")[0] for line in found}) == []
+
+
+def test_the_server_keeps_its_routes_and_every_version_of_every_case(stored):
+    before = read_json(stored / "amended-archive.json")
+    with surface.served(stored) as (client, announced):
+        for case in before["cases"].values():
+            assert holds(client.get(f"api/cases/{case['id']}").json(), case)
+            assert client.get(f"api/cases/{case['id']}/originals/1").content[1:4] == b"PNG"
+        assert holds(client.get("api/deletions").json(), before["deletions"])
+        found = surface.keys("serve", announced) | surface.routes(client, stored)
+    assert surface.missing(found, "serve", "routes", "answers") == []
+
+
+def holds(now, before):
+    """Whether the JSON is the same but for new keys."""
+    if isinstance(before, dict):
+        return all(key in now and holds(now[key], value) for key, value in before.items())
+    if isinstance(before, list):
+        return len(now) == len(before) and all(map(holds, now, before))
+    return now == before
 
 
 def test_an_archive_keeps_its_case_whole(stored):
