@@ -84,7 +84,7 @@ def print_verdicts(verdicts: Mapping[str, Any]) -> None:
     from rich import box
     from rich.table import Table
 
-    from curdnet_cli.stages.judging import describe_controls
+    from curdnet_cli.scoring.judge.control_pairs import describe_controls
 
     way = {"i2t": "image to text", "t2i": "text to image"}[verdicts["direction"]]
     name = "LLM-" if verdicts["judge"] == "llm" else ""

@@ -6,7 +6,6 @@ from typing import Any
 from curdnet_cli.corpus.cases import Dataset
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.progress import Progress
-from curdnet_cli.run import directory
 from curdnet_cli.run.dataset import read_dataset, write_dataset
 from curdnet_cli.run.directory import ABLATION, DATASET, Run
 from curdnet_cli.scoring.meteor import MeteorError
@@ -69,9 +68,9 @@ def _drafts(
 ) -> dict[str, str]:
     write_dataset(row, dataset, run.require(DATASET).settings)
     train(row, options, progress)
-    if not row.is_current(directory.predictions(split)):
-        from curdnet_cli.stages.generation import draft_split
+    from curdnet_cli.stages.generation import draft_split, is_drafted
 
+    if not is_drafted(row, split):
         draft_split(row, split, progress=progress)
     return read_drafts(row, split)
 

@@ -1,12 +1,9 @@
-"""Choose the pairs, have them judged, and score the verdicts by equations 9 and 10."""
+"""The `judge` stage: `judge/`, a ranking's pairs as a judge scores them."""
 
-import random
-from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from itertools import combinations
+from functools import partial
 from typing import Any
 
-from curdnet_cli.corpus.cases import Case, Dataset
 from curdnet_cli.errors import Notice
 from curdnet_cli.progress import SILENT, Progress
 from curdnet_cli.run import directory
@@ -14,24 +11,19 @@ from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import DATASET, TRAINING, Run
 from curdnet_cli.run.embeddings import embedded_cases
 from curdnet_cli.scoring.judge.builtin import FindingsJudge
-from curdnet_cli.scoring.judge.llm import ReportJudger, Verdict
+from curdnet_cli.scoring.judge.chat import Endpoint
+from curdnet_cli.scoring.judge.control_pairs import ask_controls, describe_controls
+from curdnet_cli.scoring.judge.llm import ReportJudger
 from curdnet_cli.scoring.judge.options import JudgeOptions
-from curdnet_cli.stages.retrieval import STATES, check_request, current_ranking
+from curdnet_cli.scoring.judge.pairs import choose_candidates, relevant_shares
+from curdnet_cli.stages.retrieval import check_request, current_ranking
 from curdnet_cli.storage import files
 
 FORMAT_VERSION = 1
-CONTROL_PAIRS = 10
-CONTROL_PASS_MARK = 0.9
-
-_DEPTHS = (1, 3, 5, 10, 20, 50)
-_ENDS = ("top", "bottom")
-
-Candidates = dict[str, dict[str, list[str]]]
-"""For each query's id, the ids in each of its sets, such as "trained top" and "random"."""
 
 
 def judge_split(run: Run, options: JudgeOptions, progress: Progress = SILENT) -> dict[str, Any]:
-    """Judge the split's ranking, made first if need be. The package's docstring has the result."""
+    """Judge the split's ranking, made first if need be. docs/judge.md describes the result."""
     check_request(options.split, options.direction, options.k)
     judger = ReportJudger(options, progress) if options.endpoint is not None else None
     run.require(DATASET)
@@ -50,7 +42,7 @@ def judge_split(run: Run, options: JudgeOptions, progress: Progress = SILENT) ->
         if k < options.k:
             warn("k_reduced", f"K is {k}: with {len(cases)} cases, top and bottom would overlap.")
         queries = cases[: options.limit]
-        candidates = _candidates(ranking, queries, cases, k)
+        candidates = choose_candidates(ranking, queries, cases, k)
         pairs = [(q, c) for q, sets in candidates.items() for ids in sets.values() for c in ids]
 
         if judger is None:
@@ -64,9 +56,13 @@ def judge_split(run: Run, options: JudgeOptions, progress: Progress = SILENT) ->
             controls, answers = None, builtin.judge(pairs)
         else:
             _announce(judger, progress)
-            controls = _controls(judger, dataset, cases)
+            controls = ask_controls(judger, dataset, cases)
             if not controls["passed"]:
-                warn("controls_failed", _failure(controls))
+                warn(
+                    "controls_failed",
+                    f"The judge failed its control pairs: {describe_controls(controls)}. "
+                    "Do not rely on its scores. Use a stronger model, or another --prompt.",
+                )
             text = {case.id: dataset.reference(case) for case in cases}
             answers = judger.judge([(text[a], text[b]) for a, b in pairs], "Pairs")
         if unreadable := answers.count(None):
@@ -78,14 +74,15 @@ def judge_split(run: Run, options: JudgeOptions, progress: Progress = SILENT) ->
 
         verdicts = dict(zip(pairs, answers, strict=True))
         organs = {o: [q for q in queries if q.organ == o] for o in dataset.organs}
+        scores = partial(relevant_shares, candidates=candidates, verdicts=verdicts, k=k)
         document = {
             "format_version": FORMAT_VERSION,
             "split": options.split,
             "direction": options.direction,
             **_about(judger, options),
             "k": k,
-            **_scores(queries, candidates, verdicts, k),
-            "organs": {o: _scores(qs, candidates, verdicts, k) for o, qs in organs.items() if qs},
+            **scores(queries),
+            "organs": {o: scores(qs) for o, qs in organs.items() if qs},
             "pairs": {"total": len(pairs), "unreadable": unreadable},
             "controls": controls,
             "warnings": warnings,
@@ -114,7 +111,8 @@ def read_verdicts(run: Run, split: str, direction: str) -> dict[str, Any]:
 def _settings(options: JudgeOptions) -> dict[str, Any]:
     settings: dict[str, Any] = {"k": options.k, "limit": options.limit, "llm": options.llm}
     if options.llm:
-        return settings | {"prompt": files.digest(options.instructions())}
+        endpoint = str(Endpoint.parse(options.endpoint or ""))
+        return settings | {"prompt": files.digest(options.instructions()), "endpoint": endpoint}
     return settings | {"lexicon": options.lexicon and files.file_digest(options.lexicon)}
 
 
@@ -140,84 +138,3 @@ def _announce(judger: ReportJudger, progress: Progress) -> None:
     progress.note(f"Sending reports to {endpoint}, {where}.")
     if not endpoint.loopback and endpoint.url.scheme == "http":
         progress.warn("The endpoint is not https, so reports and key travel unencrypted.")
-
-
-def _candidates(
-    ranking: Mapping[str, Any], queries: Sequence[Case], cases: Sequence[Case], k: int
-) -> Candidates:
-    candidates: Candidates = {}
-    for query in queries:
-        # Seeded by the query, so that a larger --k or --limit reuses the cached verdicts.
-        dice = random.Random(query.id)
-        candidates[query.id] = {"random": [dice.choice(cases).id for _ in range(k)]}
-    for state in STATES:
-        for row in ranking[state]["queries"]:
-            for end in _ENDS if row["id"] in candidates else ():
-                candidates[row["id"]][f"{state} {end}"] = [found["id"] for found in row[end][:k]]
-    return candidates
-
-
-def _scores(
-    queries: Sequence[Case],
-    candidates: Candidates,
-    verdicts: Mapping[tuple[str, str], Verdict],
-    k: int,
-) -> dict[str, Any]:
-    def share(name: str, depth: int) -> float | None:
-        answers = [verdicts[q.id, c] for q in queries for c in candidates[q.id][name][:depth]]
-        read = [answer for answer in answers if answer is not None]
-        return sum(read) / len(read) if read else None
-
-    scores: dict[str, Any] = {"queries": len(queries)}
-    for state in STATES:
-        by_k = {
-            str(depth): {end: share(f"{state} {end}", depth) for end in _ENDS}
-            for depth in (*(depth for depth in _DEPTHS if depth < k), k)
-        }
-        scores[state] = by_k[str(k)] | {"by_k": by_k}
-    return scores | {"random": share("random", k)}
-
-
-def _controls(judger: ReportJudger, dataset: Dataset, cases: Sequence[Case]) -> dict[str, Any]:
-    """Ask about pairs whose answer is known, before hours go into a judge that cannot judge."""
-    organs: dict[str, dict[str, None]] = {}
-    for case in cases:
-        organs.setdefault(case.organ, {})[dataset.reference(case)] = None
-    # One report of each organ in turn, so that every organ is checked.
-    turns = sorted(
-        (turn, organ, report)
-        for organ, reports in organs.items()
-        for turn, report in enumerate(list(reports)[:CONTROL_PAIRS])
-    )[:CONTROL_PAIRS]
-    identical = [(report, report) for _, _, report in turns]
-    apart = sorted(
-        (b[0] - a[0], a[2], b[2])
-        for a, b in combinations(turns, 2)
-        if a[1] != b[1] and a[2] != b[2]
-    )
-    different = [(a, b) for _, a, b in apart[:CONTROL_PAIRS]]
-    answers = judger.judge(identical + different, "Control pairs")
-    controls: dict[str, Any] = {
-        "identical": {"pairs": len(identical), "correct": answers[: len(identical)].count(True)},
-        "different_organs": {
-            "pairs": len(different),
-            "correct": answers[len(identical) :].count(False),
-        },
-    }
-    passed = all(c["correct"] >= CONTROL_PASS_MARK * c["pairs"] for c in controls.values())
-    return controls | {"passed": passed}
-
-
-def describe_controls(controls: Mapping[str, Any]) -> str:
-    same, apart = controls["identical"], controls["different_organs"]
-    text = f"{same['correct']} of {same['pairs']} identical reports were judged relevant"
-    if apart["pairs"]:
-        text += f", and {apart['correct']} of {apart['pairs']} pairs of different organs irrelevant"
-    return text
-
-
-def _failure(controls: Mapping[str, Any]) -> str:
-    return (
-        f"The judge failed its control pairs: {describe_controls(controls)}. "
-        "Do not rely on its scores. Use a stronger model, or another --prompt."
-    )

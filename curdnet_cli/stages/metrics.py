@@ -74,8 +74,7 @@ def report_metrics(
 
 def metrics_are_current(run: Run, options: MetricsOptions) -> bool:
     """Whether `report_metrics` would write again what `metrics/` holds, figures included."""
-    theirs = options.predictions is not None or bool(options.compare)
-    return not theirs and run.is_current(METRICS, _settings(run, options))
+    return run.is_current(METRICS, _settings(run, options))
 
 
 def read_metrics(run: Run) -> dict[str, Any]:
@@ -144,13 +143,17 @@ def _settings(run: Run, options: MetricsOptions) -> dict[str, Any]:
     return {
         "split": options.split,
         "predictions": options.predictions and files.file_digest(options.predictions),
-        "compare": [str(path) for path in options.compare],
+        "compare": [[str(path), _drafts_digest(path, options.split)] for path in options.compare],
         "lexicon": options.lexicon and files.file_digest(options.lexicon),
         "meteor": options.meteor and shutil.which("java") is not None,
         "html": options.html,
         # Not inputs, since the report is made without them, but it is out of date once they come.
         "figures": {a.path: run.require(a).digest for a in shown if run.is_current(a)},
     }
+
+
+def _drafts_digest(path: Path, split: str) -> str:
+    return files.file_digest(path if path.is_file() else path / directory.predictions(split).path)
 
 
 def _evidence(run: Run, options: MetricsOptions) -> Evidence:

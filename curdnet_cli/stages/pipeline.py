@@ -6,11 +6,10 @@ from typing import Any
 
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.progress import Progress
-from curdnet_cli.run import directory
 from curdnet_cli.run.directory import MODEL, SAMPLING, Run
 from curdnet_cli.scoring.judge.options import JudgeOptions
 from curdnet_cli.stages.indexing import IndexOptions, IndexResult, index_dataset
-from curdnet_cli.stages.judging import is_judged, judge_split
+from curdnet_cli.stages.judging import is_judged, judge_split, read_verdicts
 from curdnet_cli.stages.metrics import (
     MetricsOptions,
     metrics_are_current,
@@ -19,7 +18,6 @@ from curdnet_cli.stages.metrics import (
 )
 from curdnet_cli.stages.sampling import sample_preview
 from curdnet_cli.stages.training import TrainOptions, TrainResult, chosen_settings, train
-from curdnet_cli.storage import files
 
 
 @dataclass(frozen=True)
@@ -52,19 +50,18 @@ def run_pipeline(
             skipped.append("train")
         settings = run.require(MODEL).settings
 
-        if trained.trained or not run.is_current(SAMPLING):
-            drawn = {name: settings[name] for name in ("sampler", "batch_size", "seed")}
-            sample_preview(run, k=settings["k"] or None, batches=20, **drawn)
-        else:
+        drawn = {name: settings[name] for name in ("sampler", "batch_size", "seed")}
+        drawn |= {"k": settings["k"] or None, "batches": 20}
+        if run.is_current(SAMPLING, drawn):
             skipped.append("sample-preview")
+        else:
+            sample_preview(run, **drawn)
 
-        if run.is_current(directory.predictions("test")) and (
-            run.require(directory.predictions("test")).settings["model_id"] == trained.model_id
-        ):
+        from curdnet_cli.stages.generation import draft_split, is_drafted
+
+        if is_drafted(run, "test"):
             skipped.append("generate")
         else:
-            from curdnet_cli.stages.generation import draft_split
-
             draft_split(run, "test", progress=progress)
 
         verdicts = {}
@@ -72,9 +69,7 @@ def run_pipeline(
             options = replace(judging, direction=direction)
             if is_judged(run, options):
                 skipped.append(f"judge {direction}")
-                verdicts[direction] = files.read_json(
-                    run.path(directory.verdicts("test", direction))
-                )
+                verdicts[direction] = read_verdicts(run, "test", direction)
             else:
                 verdicts[direction] = judge_split(run, options, progress)
         if not settings["matcher"]:

@@ -9,12 +9,12 @@ from curdnet_cli.run import directory
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import DATASET, TRAINING, Run
 from curdnet_cli.run.embeddings import Embeddings, embedded_cases, read_embeddings
+from curdnet_cli.scoring.judge.pairs import STATES
 from curdnet_cli.scoring.ranking import rank
 from curdnet_cli.storage import files
 
 FORMAT_VERSION = 1
 DIRECTIONS = ("i2t", "t2i")
-STATES = ("trained", "untrained")
 MAX_K = 100
 
 
