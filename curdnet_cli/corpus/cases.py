@@ -1,12 +1,15 @@
 """A case, and a data set of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from curdnet_cli.errors import CurdnetError
 
 SPLITS = ("train", "val", "test")
 UNSPECIFIED_ORGAN = "unspecified"
+
+PixelBox = tuple[int, int, int, int]
+"""Left, top, right and bottom in an upright picture's pixels. Right and bottom lie just outside."""
 
 
 @dataclass(frozen=True)
@@ -20,10 +23,36 @@ class Case:
     report: str
     """The report as written."""
     masked: str
-    """The report with placeholders for measurements, dates and ids. Models learn from this."""
+    """What models learn from: the findings and impression, with nothing personal, and with
+    placeholders for numbers."""
     group: str
     """What EchoDice balances over: the organ or, with no organ column, a cluster of reports."""
     patient: str | None = None
+
+
+@dataclass(frozen=True)
+class OutlinedScan:
+    """One picture in which every lesion is marked. It needs no report."""
+
+    id: str
+    source: str
+    """The name of the set that it came from, such as a hospital's folder."""
+    organ: str
+    split: str
+    image: str
+    image_digest: str
+    boxes: tuple[PixelBox, ...]
+    """One for each lesion. A normal scan has none."""
+    outlines: tuple[str, ...] = ()
+    """Pictures that are white on a lesion. There are none if the source gave boxes or polygons."""
+    descriptors: dict[str, str] = field(default_factory=dict)
+    """The source's other columns, such as shape or margin, with names and values in lower case."""
+    patient: str | None = None
+    frame: int = 0
+    """Which frame of a loop is marked."""
+    polygons: tuple[tuple[tuple[float, float], ...], ...] = ()
+    """The corners of each lesion's outline, if the source gave them in place of pictures."""
+    outline_digests: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -35,6 +64,7 @@ class Dataset:
     """The lines of the jieba user dictionary that came with the data."""
     benchmark: bool = False
     """Whether the cases came from the benchmark's own files."""
+    outlined: tuple[OutlinedScan, ...] = ()
 
     def split(self, name: str, organs: Sequence[str] = ()) -> list[Case]:
         """With no `organs`, the cases of all."""

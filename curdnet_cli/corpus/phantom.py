@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw
 
+from curdnet_cli.corpus.cases import PixelBox
+
 SIZE = 192
 _FIELD_CM = {"mammary": 5.0, "thyroid": 5.5, "liver": 14.0}
 _LESION_DEPTH = {"mammary": 0.45, "thyroid": 0.46, "liver": 0.56}
@@ -31,13 +33,26 @@ class Lesion:
         return self.width * _FIELD_CM[organ], self.height * _FIELD_CM[organ]
 
 
-def draw_scan(organ: str, lesion: Lesion | None, rng: np.random.Generator) -> Image.Image:
+@dataclass(frozen=True)
+class Scan:
+    image: Image.Image
+    """Tissue and the scanner's own markings, with no calipers and no typed label."""
+    outline: Image.Image
+    """White on the lesion, and all black for a normal scan."""
+
+    @property
+    def box(self) -> PixelBox | None:
+        return self.outline.getbbox()
+
+
+def draw_scan(organ: str, lesion: Lesion | None, rng: np.random.Generator) -> Scan:
     echo = {"mammary": _mammary, "thyroid": _thyroid, "liver": _liver}[organ](rng)
+    inside = np.zeros((SIZE, SIZE), dtype=bool)
     if lesion:
         offset = 0.21 if organ == "liver" else 0.25
         x = 0.5 + (offset if lesion.side == "left" else -offset) + rng.uniform(-0.02, 0.02)
         y = _LESION_DEPTH[organ] + rng.uniform(-0.025, 0.025)
-        _add_lesion(echo, organ, lesion, (x, y), rng)
+        inside = _add_lesion(echo, organ, lesion, (x, y), rng)
 
     # Speckle is the envelope of many small echoes, blurred more across the beam than along it.
     envelope = np.hypot(_noise(rng, 0.5, 1.2), _noise(rng, 0.5, 1.2))
@@ -46,15 +61,40 @@ def draw_scan(organ: str, lesion: Lesion | None, rng: np.random.Generator) -> Im
     image = Image.fromarray((grey.clip(0, 1) * 255).astype(np.uint8))
 
     pen = ImageDraw.Draw(image)
-    for text, at, anchor in (("R", 8, "la"), ("SIMULATED", SIZE // 2, "ma"), ("L", SIZE - 8, "ra")):
-        pen.text((at, 1), text, fill=170, anchor=anchor)
+    pen.text((SIZE // 2, 1), "SIMULATED", fill=170, anchor="ma")
     for depth in np.arange(0.08, 0.94, 1 / _FIELD_CM[organ]):
         pen.line((SIZE - 4, depth * SIZE, SIZE - 2, depth * SIZE), fill=170)
-    if lesion:
-        for end in (x - lesion.width / 2, x + lesion.width / 2):  # calipers
-            pen.line((end * SIZE - 3, y * SIZE, end * SIZE + 3, y * SIZE), fill=255)
-            pen.line((end * SIZE, y * SIZE - 3, end * SIZE, y * SIZE + 3), fill=255)
-    return image
+    return Scan(image, Image.fromarray(inside))
+
+
+def with_calipers(image: Image.Image, box: PixelBox) -> Image.Image:
+    """A copy with a cross at the middle of each side of the box, as two measurements leave."""
+    marked = image.copy()
+    pen = ImageDraw.Draw(marked)
+    left, top, right, bottom = box[0], box[1], box[2] - 1, box[3] - 1
+    across, down = (left + right) // 2, (top + bottom) // 2
+    for x, y in ((left, down), (right, down), (across, top), (across, bottom)):
+        pen.line((x - 3, y, x + 3, y), fill="white")
+        pen.line((x, y - 3, x, y + 3), fill="white")
+    return marked
+
+
+def with_label(image: Image.Image, text: str) -> Image.Image:
+    """A copy with the text typed at the lower left."""
+    marked = image.copy()
+    pen = ImageDraw.Draw(marked)
+    pen.text((10, SIZE - 3), text, fill="white", anchor="ld", font_size=14)
+    return marked
+
+
+def normal_tissue_box(organ: str, rng: np.random.Generator) -> PixelBox:
+    """A part of the organ to measure. It lies where a lesion could, so only tissue tells."""
+    x, y = 0.5 + rng.choice((-0.23, 0.23)), _LESION_DEPTH[organ] + rng.uniform(-0.03, 0.03)
+    across, down = rng.uniform(0.1, 0.15), rng.uniform(0.07, 0.12)
+    left, top, right, bottom = (
+        round(v * SIZE) for v in (x - across, y - down, x + across, y + down)
+    )
+    return left, top, right, bottom
 
 
 def _mammary(rng: np.random.Generator) -> np.ndarray:
@@ -112,7 +152,8 @@ def _add_lesion(
     lesion: Lesion,
     centre: tuple[float, float],
     rng: np.random.Generator,
-) -> None:
+) -> np.ndarray:
+    """Paints it into `echo`, and returns where it is."""
     (x, y), half = centre, lesion.width / 2
     radius = _radius(x, y, half, lesion.height / 2)
     beam = _X if organ != "liver" else x + (_ANGLE - math.atan2(x - 0.5, y + 0.25)) * 0.85
@@ -121,10 +162,13 @@ def _add_lesion(
         echo *= 1 + 0.6 * behind
         _paint(echo, _band(radius, -1, 1, 0.05), 0.02)
     elif organ == "liver":
-        _paint(echo, _band(radius + 0.06 * _noise(rng, 4, 4), -1, 1, 0.08), 0.88)
+        radius += 0.06 * _noise(rng, 4, 4)
+        _paint(echo, _band(radius, -1, 1, 0.08), 0.88)
     else:
         echo *= 1 - 0.35 * behind
-        _paint(echo, _band(radius + 0.08 * _noise(rng, 4, 4), -1, 1, 0.08), 0.22)
+        radius += 0.08 * _noise(rng, 4, 4)
+        _paint(echo, _band(radius, -1, 1, 0.08), 0.22)
+    return radius < 1
 
 
 def _noise(rng: np.random.Generator, down: float, across: float) -> np.ndarray:

@@ -4,9 +4,19 @@ import csv
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
-from curdnet_cli.corpus.phantom import Lesion, draw_scan
+from curdnet_cli.corpus.phantom import (
+    Lesion,
+    Scan,
+    draw_scan,
+    normal_tissue_box,
+    with_calipers,
+    with_label,
+)
 from curdnet_cli.errors import CurdnetError
+
+OUTLINES = "outlines.csv"
 
 # The mix is uneven, as in a real archive, so that EchoDice has something to balance.
 _ORGANS = ("mammary", "thyroid", "liver") * 2 + ("mammary", "thyroid", "mammary")
@@ -14,6 +24,10 @@ _LESIONS = (
     *(None, ("solid", "left"), None, ("cyst", "right")),
     *(None, ("solid", "right"), None, ("cyst", "left")),
 )
+
+# The shares of frames that a sonographer marks.
+_MEASURED_LESIONS, _MEASURED_NORMALS, _LABELLED = 0.75, 0.1, 0.4
+_LABELS = {"mammary": "BREAST", "thyroid": "THYROID", "liver": "LOBE"}
 
 _SIDES = {"en": {"left": "left", "right": "right"}, "zh": {"left": "左", "right": "右"}}
 _WORDING = {
@@ -73,13 +87,16 @@ def simulate(folder: Path, cases: int, seed: int, language: str = "en") -> Path:
     """Write `cases.csv` and two images to a case under `folder`, and return the table's path.
 
     The table's `lesion` (solid, cyst or none) and `side` (left, right or none) columns say what
-    was drawn. The images depend on the seed alone, whatever the language or number of cases.
+    was drawn. Beside it, `outlines.csv` outlines each case's first image, for `--outlines`.
+    The images depend on the seed alone, whatever the language or number of cases.
     """
     if language not in _WORDING:
         raise CurdnetError(f"Reports can be simulated in en or zh, not in '{language}'.")
     if seed < 0:
         raise CurdnetError(f"The seed must be 0 or more, not {seed}.")
-    (folder / "images").mkdir(parents=True, exist_ok=True)
+    for name in ("images", "outlines"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    outlined = [("id", "organ", "image", "outline")]
     rows = [("id", "organ", "image1", "image2", "report", "lesion", "side")]
     for number in range(cases):
         rng = np.random.default_rng((seed, number))
@@ -92,14 +109,29 @@ def simulate(folder: Path, cases: int, seed: int, language: str = "en") -> Path:
             width = rng.uniform(0.2, 0.28)
             lesion = Lesion(*drawn, width, width * rng.uniform(0.68, 0.9))
         first, second = (f"images/{case_id}_{view}.png" for view in (1, 2))
-        for name in (first, second):
-            draw_scan(organ, lesion, rng).save(folder / name, compress_level=1)
+        scans = [draw_scan(organ, lesion, rng) for _ in (first, second)]
+        for name, scan in zip((first, second), scans, strict=True):
+            _marked(scan, organ, lesion, rng).save(folder / name, compress_level=1)
+        outline = f"outlines/{case_id}_1.png"
+        scans[0].outline.save(folder / outline, compress_level=1)
+        outlined.append((f"{case_id}_1", organ, first, outline))
         report = _describe(organ, lesion, language)
         rows.append((case_id, organ, first, second, report, *(drawn or ("none", "none"))))
-    table = folder / "cases.csv"
-    with table.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file).writerows(rows)
-    return table
+    for name, lines in ((OUTLINES, outlined), ("cases.csv", rows)):
+        with (folder / name).open("w", encoding="utf-8-sig", newline="") as file:
+            csv.writer(file).writerows(lines)
+    return folder / "cases.csv"
+
+
+def _marked(scan: Scan, organ: str, lesion: Lesion | None, rng: np.random.Generator) -> Image.Image:
+    """Most lesions are measured, and so are a few normal structures. Some frames name a side."""
+    image = scan.image
+    if rng.random() < (_MEASURED_LESIONS if lesion else _MEASURED_NORMALS):
+        image = with_calipers(image, scan.box or normal_tissue_box(organ, rng))
+    if rng.random() < _LABELLED:
+        side = lesion.side if lesion else rng.choice(("left", "right"))
+        image = with_label(image, f"{'LT' if side == 'left' else 'RT'} {_LABELS[organ]}")
+    return image
 
 
 def _describe(organ: str, lesion: Lesion | None, language: str) -> str:

@@ -1,11 +1,11 @@
-"""`dataset/`: the indexed cases."""
+"""`dataset/`: the indexed cases and outlined scans."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from curdnet_cli.corpus.cases import Case, Dataset
+from curdnet_cli.corpus.cases import Case, Dataset, OutlinedScan
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.run.directory import DATASET, Run
 from curdnet_cli.storage import files
@@ -25,6 +25,12 @@ def write_dataset(
     with run.publish(DATASET, settings=settings, digest=content_digest(dataset)) as folder:
         rows = (asdict(c) | {"images": [portable(i) for i in c.images]} for c in dataset.cases)
         files.write_jsonl(folder / "cases.jsonl", rows)
+        if dataset.outlined:
+            scans = (
+                asdict(s) | {"image": portable(s.image), "outlines": [*map(portable, s.outlines)]}
+                for s in dataset.outlined
+            )
+            files.write_jsonl(folder / "outlined.jsonl", scans)
         about = {"language": dataset.language, "benchmark": dataset.benchmark}
         files.write_json(folder / "about.json", about)
         if dataset.dictionary:
@@ -36,7 +42,7 @@ def write_dataset(
 def read_dataset(run: Run) -> Dataset:
     record = run.require(DATASET)
     folder, root = run.path(DATASET), run.root.resolve()
-    dictionary = folder / "dictionary.txt"
+    dictionary, outlined = folder / "dictionary.txt", folder / "outlined.jsonl"
     changed = f"{folder} has changed since it was indexed. Run `{DATASET.command}` again."
     try:
         cases = []
@@ -45,8 +51,12 @@ def read_dataset(run: Run) -> Dataset:
             row["image_digests"] = tuple(row["image_digests"])
             cases.append(Case(**row))
         words = dictionary.read_text("utf-8").splitlines() if dictionary.exists() else []
+        scans = files.read_jsonl(outlined) if outlined.exists() else []
         dataset = Dataset(
-            tuple(cases), dictionary=tuple(words), **files.read_json(folder / "about.json")
+            tuple(cases),
+            dictionary=tuple(words),
+            outlined=tuple(_outlined_scan(row, root) for row in scans),
+            **files.read_json(folder / "about.json"),
         )
     except (KeyError, TypeError, FileNotFoundError) as error:
         raise CurdnetError(changed) from error
@@ -61,4 +71,19 @@ def content_digest(dataset: Dataset) -> str:
         (c.id, c.organ, c.split, sorted(c.image_digests), c.report, c.masked, c.group)
         for c in dataset.cases
     )
-    return files.digest([cases, dataset.language, dataset.dictionary, dataset.benchmark])
+    content = [cases, dataset.language, dataset.dictionary, dataset.benchmark]
+    # With no outlined scans the digest is the one that version 1 recorded, so that its runs
+    # stay current.
+    if dataset.outlined:
+        scans = sorted(dataset.outlined, key=lambda scan: scan.id)
+        content.append([vars(scan) | {"image": None, "outlines": None} for scan in scans])
+    return files.digest(content)
+
+
+def _outlined_scan(row: dict[str, Any], root: Path) -> OutlinedScan:
+    row["image"] = str(root / row["image"])
+    row["outlines"] = tuple(str(root / outline) for outline in row["outlines"])
+    row["boxes"] = tuple(map(tuple, row["boxes"]))
+    row["polygons"] = tuple(tuple(map(tuple, polygon)) for polygon in row["polygons"])
+    row["outline_digests"] = tuple(row["outline_digests"])
+    return OutlinedScan(**row)
