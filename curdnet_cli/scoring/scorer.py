@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from curdnet_cli.scoring import clinical, text
+from curdnet_cli.scoring import clinical, draft_errors, text
 from curdnet_cli.scoring.bootstrap import (
     RESAMPLES,
     SEED,
@@ -40,6 +40,10 @@ METRICS = {
     "ce_recall_micro": "CE recall (micro)",
     "ce_f1_micro": "CE F1 (micro)",
     "findings_mean": "All findings",
+    "error_free": "Drafts with no error",
+    "side_named": "Side named",
+    "side_accuracy": "Side right",
+    "lesion_calibration": "Calibration error",
 }
 
 
@@ -85,7 +89,10 @@ class Scorer:
         return [(" ".join(draft), " ".join(reference)) for draft, reference in pairs]
 
     def tally(
-        self, drafts: Sequence[str], aligned: Mapping[Pair, Sequence[float]] | None = None
+        self,
+        drafts: Sequence[str],
+        aligned: Mapping[Pair, Sequence[float]] | None = None,
+        lesion_probabilities: Sequence[float] = (),
     ) -> Tally:
         words = [self.reading.words(draft) for draft in drafts]
         statistics = [
@@ -100,6 +107,10 @@ class Scorer:
         if self.finding_names:
             said = self.findings(drafts)
             statistics.append(clinical.finding_statistic(self.finding_names, said, self._findings))
+            statistics.append(draft_errors.error_statistic(drafts, said, self._findings))
+        if lesion_probabilities and "lesion" in self.finding_names:
+            truths = ["lesion" in true for true in self._findings]
+            statistics.append(draft_errors.calibration_statistic(lesion_probabilities, truths))
         return Tally(statistics, self._units)
 
     def summary(self, tally: Tally, *, intervals: bool = True) -> dict[str, Any]:

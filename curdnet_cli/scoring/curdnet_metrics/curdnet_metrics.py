@@ -47,9 +47,9 @@ class CurdnetMetrics(evaluate.Metric):
         self,
         predictions: Sequence[str | None],
         references: Sequence[str],
-        organ: str = "",
+        organ: str | None = None,
         language: str | None = None,
-        dictionary: str | PathLike[str] | Sequence[str] = (),
+        dictionary: str | PathLike[str] | Sequence[str] | None = None,
         lexicon: str | PathLike[str] | None = None,
         meteor: bool = False,
         intervals: bool = False,
@@ -61,9 +61,9 @@ class CurdnetMetrics(evaluate.Metric):
         if isinstance(dictionary, str | PathLike):
             dictionary = Path(dictionary).read_text("utf-8-sig").splitlines()
         own = None if lexicon is None else Path(lexicon)
-        segmenter = Segmenter(language, dictionary)
+        segmenter = Segmenter(language, dictionary or ())
         reading = Reading(segmenter, FindingsReader(language, own))
-        scorer = Scorer(reading, canonical_organ(organ), references)
+        scorer = Scorer(reading, canonical_organ(organ or ""), references)
         aligned = align([scorer.pairs(drafts)]) if meteor else None
         scores = scorer.summary(scorer.tally(drafts, aligned), intervals=intervals)
         computed = {name: score for name, score in scores.items() if score not in (None, {})}
