@@ -1,4 +1,4 @@
-"""ACR TI-RADS (Tessler et al., JACR 14(5), 2017): points, level and size thresholds.
+"""ACR TI-RADS (2017): points, level and size thresholds.
 
 C-TIRADS and the older scale of 2 to 5 count differently, so every result names its scale.
 """
