@@ -27,8 +27,9 @@ ColumnOption = Annotated[
     typer.Option(
         "--column",
         metavar="ROLE=NAME",
-        help="Read a role (id, report, image, folder, organ, patient, split, accession) from this "
-        "column. Repeatable. NAME may be a list with commas, or empty to read none.",
+        help="Read a role (id, report, image, folder, organ, procedure, patient, name, split, "
+        "accession, line, status, side, history) from this column. Repeatable. "
+        " NAME may be a list with commas, or empty to read none.",
     ),
 ]
 ImagesOption = Annotated[
@@ -43,12 +44,41 @@ ImagesOption = Annotated[
 SkipBadOption = Annotated[
     bool, typer.Option("--skip-bad", help="Go on without rows that have problems, and record them.")
 ]
+OutlinesOption = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--outlines",
+        metavar="TABLE_OR_FOLDER",
+        help="Scans whose lesions are outlined or boxed, for the lesion finder: a table, or BUSI, "
+        "BrEaST or DDTI as distributed. Repeatable.",
+    ),
+]
+EncodingOption = Annotated[
+    str | None,
+    typer.Option(
+        "--encoding",
+        metavar="NAME",
+        help="The table's encoding, such as big5, shift_jis or cp1251. By default it is detected.",
+    ),
+]
+SectionOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--section",
+        metavar="HEADING",
+        help="Learn the reports' sections with this heading, and no others. Repeatable. By "
+        "default the findings and the impression are learned.",
+    ),
+]
 
 
 def command(
     path: SourceArgument,
     column: ColumnOption = None,
     images: ImagesOption = None,
+    outlines: OutlinesOption = None,
+    encoding: EncodingOption = None,
+    section: SectionOption = None,
     skip_bad: SkipBadOption = False,
     resplit: Annotated[
         bool, typer.Option("--resplit", help="Draw new splits, ignoring given and earlier ones.")
@@ -61,7 +91,16 @@ def command(
     from curdnet_cli.run.directory import Run
     from curdnet_cli.stages.indexing import IndexOptions, index_dataset
 
-    options = IndexOptions(parse_columns(column), images, skip_bad, seed, resplit)
+    options = IndexOptions(
+        parse_columns(column),
+        images,
+        skip_bad,
+        seed,
+        resplit,
+        outlines or (),
+        encoding,
+        section or (),
+    )
     result = index_dataset(Run(run), path, options, TerminalProgress())
     if as_json:
         print_index_warnings(result)
@@ -96,6 +135,9 @@ def print_index(result: "IndexResult") -> None:
     if result.columns:
         roles = (f"{role}={','.join(names)}" for role, names in result.columns.items())
         out.print(f"Columns: {'  '.join(roles)}", soft_wrap=True)
+    if result.encoding:
+        out.print(f"Encoding: {result.encoding}")
+    _print_excerpts(result)
     table = Table("organ")
     for heading in (*SPLITS, "total"):
         table.add_column(heading, justify="right")
@@ -105,6 +147,7 @@ def print_index(result: "IndexResult") -> None:
     for organ, counts in rows:
         table.add_row(organ, *(f"{count:,}" for count in (*counts, sum(counts))))
     out.print(table)
+    _print_outlined(result)
     if clusters := Counter(c.group for c in cases if c.group != c.organ and c.split == "train"):
         sizes = ", ".join(f"{size:,}" for _, size in clusters.most_common())
         out.print(
@@ -123,6 +166,45 @@ def print_index(result: "IndexResult") -> None:
         out.print(f"Skipped {counted(len(skipped), 'row')}, listed in {record}.", soft_wrap=True)
 
 
+def _print_excerpts(result: "IndexResult") -> None:
+    for excerpt in result.excerpts:
+        out.print(f"Case {excerpt.id}", style="bold")
+        out.print(f"  kept: {_one_line(excerpt.kept)}", soft_wrap=True)
+        for dropped in excerpt.dropped:
+            out.print(f"  dropped ({dropped.reason}): {_one_line(dropped.text)}", soft_wrap=True)
+    if result.dropped:
+        reasons = ", ".join(f"{why} in {count:,}" for why, count in result.dropped.items())
+        out.print(
+            f"Left out of the reports: {reasons}. --section HEADING names the sections to learn.",
+            soft_wrap=True,
+        )
+
+
+def _one_line(text: str) -> str:
+    """A report is the user's text, and must not move the terminal's cursor."""
+    return " ".join("".join(each if each.isprintable() else " " for each in text).split())
+
+
+def _outlined_counts(result: "IndexResult") -> dict[str, dict[str, int]]:
+    counts: dict[str, dict[str, int]] = {}
+    for scan in result.dataset.outlined:
+        held = counts.setdefault(scan.source, dict.fromkeys((*SPLITS, "total", "normal"), 0))
+        for key in (scan.split, "total") if scan.boxes else (scan.split, "total", "normal"):
+            held[key] += 1
+    return counts
+
+
+def _print_outlined(result: "IndexResult") -> None:
+    if not (counts := _outlined_counts(result)):
+        return
+    table = Table("outlined scans")
+    for heading in next(iter(counts.values())):
+        table.add_column(heading, justify="right")
+    for source, held in counts.items():
+        table.add_row(source, *(f"{count:,}" for count in held.values()))
+    out.print(table)
+
+
 def index_document(result: "IndexResult") -> dict[str, Any]:
     cases = result.dataset.cases
     return {
@@ -133,6 +215,10 @@ def index_document(result: "IndexResult") -> dict[str, Any]:
         "counts": result.counts,
         "groups": Counter(case.group for case in cases),
         "columns": result.columns,
+        "encoding": result.encoding,
+        "outlined": _outlined_counts(result),
+        "dropped": result.dropped,
+        "excerpts": [asdict(excerpt) for excerpt in result.excerpts],
         "skipped": [
             {"where": str(problem.place), "id": problem.id, "problem": problem.message}
             for problem in result.skipped

@@ -32,7 +32,7 @@ class Case:
 
 @dataclass(frozen=True)
 class OutlinedScan:
-    """One picture in which every lesion is marked. It needs no report."""
+    """One still picture in which every lesion is marked. It needs no report."""
 
     id: str
     source: str
@@ -48,8 +48,6 @@ class OutlinedScan:
     descriptors: dict[str, str] = field(default_factory=dict)
     """The source's other columns, such as shape or margin, with names and values in lower case."""
     patient: str | None = None
-    frame: int = 0
-    """Which frame of a loop is marked."""
     polygons: tuple[tuple[tuple[float, float], ...], ...] = ()
     """The corners of each lesion's outline, if the source gave them in place of pictures."""
     outline_digests: tuple[str, ...] = ()

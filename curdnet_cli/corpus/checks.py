@@ -4,16 +4,17 @@ import hashlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
 from curdnet_cli.corpus.cases import SPLITS, Case
+from curdnet_cli.corpus.duplicates import thumbnail
 from curdnet_cli.corpus.entries import MAX_REPORT_CHARACTERS, Entry, Problem, counted, some
 from curdnet_cli.errors import CurdnetError, Notice
-from curdnet_cli.imaging.images import MAX_IMAGES_PER_CASE, read_frames
+from curdnet_cli.imaging.images import read_frames
 from curdnet_cli.progress import Progress
 from curdnet_cli.storage.files import file_digest
 
@@ -22,10 +23,17 @@ _CHUNK = 32
 _NOT_UNICODE = re.compile("[\ud800-\udfff]")
 
 
-class Digests(NamedTuple):
-    file: str
-    pixels: bytes
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """What is kept of an image file once it has been decoded."""
+
+    file_digest: str
+    pixel_digest: bytes
     """The same for one picture in any lossless format, and under any DICOM header."""
+    size: tuple[int, int]
+    is_loop: bool
+    thumbnail: bytes
+    """Empty unless it was asked for."""
 
 
 def check_entries(entries: Sequence[Entry]) -> list[Problem]:
@@ -49,30 +57,42 @@ def check_entries(entries: Sequence[Entry]) -> list[Problem]:
                 f"its report has {len(entry.report):,} characters, and the limit is "
                 f"{MAX_REPORT_CHARACTERS:,}."
             )
-        if len(entry.images) > MAX_IMAGES_PER_CASE:
-            messages.append(
-                f"has {len(entry.images):,} images, and the limit is {MAX_IMAGES_PER_CASE:,}."
-            )
         problems += [Problem(entry.place, entry.id, message) for message in messages]
     return problems
 
 
 def check_images(
-    entries: Sequence[Entry], progress: Progress
-) -> tuple[dict[Path, Digests], list[Problem]]:
-    """Decode every image once. Returns the digests of those that can be read."""
-    entries = [entry for entry in entries if len(entry.images) <= MAX_IMAGES_PER_CASE]
-    paths = list(dict.fromkeys(path for entry in entries for path in entry.images))
-    digests: dict[Path, Digests] = {}
+    entries: Sequence[Entry], progress: Progress, thumbnails: bool
+) -> tuple[dict[Path, Picture], list[Problem]]:
+    paths = (path for entry in entries for path in entry.images)
+    pictures, errors = inspect_pictures(paths, progress, "Checking images", thumbnails)
+    problems = [
+        Problem(entry.place, entry.id, errors[path])
+        for entry in entries
+        for path in entry.images
+        if path in errors
+    ]
+    return pictures, problems
+
+
+def inspect_pictures(
+    files: Iterable[Path], progress: Progress, label: str, thumbnails: bool
+) -> tuple[dict[Path, Picture], dict[Path, str]]:
+    """Decode every file once. Returns those that can be read, and why the others cannot."""
+    paths = list(dict.fromkeys(files))
+    pictures: dict[Path, Picture] = {}
     errors: dict[Path, str] = {}
 
     def check(chunk: list[Path]) -> list[Path]:
         for path in chunk:
             try:
-                pixels = hashlib.sha256()
-                for frame in read_frames(path):
+                frames, pixels = read_frames(path), hashlib.sha256()
+                for frame in frames:
                     pixels.update(frame.tobytes())
-                digests[path] = Digests(file_digest(path), pixels.digest())
+                small = thumbnail(frames[0]) if thumbnails else b""
+                pictures[path] = Picture(
+                    file_digest(path), pixels.digest(), frames[0].size, len(frames) > 1, small
+                )
             except (CurdnetError, OSError) as error:
                 errors[path] = str(error)
         return chunk
@@ -80,25 +100,19 @@ def check_images(
     pool = ThreadPoolExecutor(_THREADS)
     try:
         checked = pool.map(check, (paths[i : i + _CHUNK] for i in range(0, len(paths), _CHUNK)))
-        for _ in progress.track(chain.from_iterable(checked), len(paths), "Checking images"):
+        for _ in progress.track(chain.from_iterable(checked), len(paths), label):
             pass
     finally:
         pool.shutdown(cancel_futures=True)
-    problems = [
-        Problem(entry.place, entry.id, errors[path])
-        for entry in entries
-        for path in entry.images
-        if path in errors
-    ]
-    return digests, problems
+    return pictures, errors
 
 
-def shared_images(cases: Sequence[Case], digests: Mapping[Path, Digests]) -> list[list[str]]:
+def shared_images(cases: Sequence[Case], pictures: Mapping[Path, Picture]) -> list[list[str]]:
     """For each picture that is in several splits, the ids of the cases that have it."""
     holders: dict[bytes, dict[str, str]] = defaultdict(dict)
     for case in cases:
         for image in case.images:
-            holders[digests[Path(image)].pixels][case.id] = case.split
+            holders[pictures[Path(image)].pixel_digest][case.id] = case.split
     return [list(splits) for splits in holders.values() if len(set(splits.values())) > 1]
 
 

@@ -6,19 +6,22 @@ from pathlib import Path
 
 from curdnet_cli.errors import Notice
 
-MAX_REPORT_CHARACTERS = 10_000
+MAX_REPORT_CHARACTERS = 20_000
 
 
 @dataclass(frozen=True)
 class Place:
-    """Where an entry is in its source: a row, or a record of one part such as a sheet."""
+    """Where an entry is in its source: a row, or a record of one part such as a sheet.
+
+    With no `unit`, it is the part as a whole, such as one file of a folder.
+    """
 
     row: int
     part: str = ""
     unit: str = "row"
 
     def __str__(self) -> str:
-        return f"{self.part} {self.unit} {self.row}".strip()
+        return printable(f"{self.part} {self.unit} {self.row}".strip() if self.unit else self.part)
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Entry:
     organ: str
     split: str | None = None
     patient: str | None = None
+    names: tuple[str, ...] = ()
+    """People whom the row or its files name. They are sought in the report, and not stored."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,8 @@ class Source:
     notices: list[Notice] = field(default_factory=list)
     columns: dict[str, list[str]] = field(default_factory=dict)
     """The headers that were read for each role."""
+    encoding: str | None = None
+    """Of a table that is text."""
     unmatched_files: list[Path] = field(default_factory=list)
     dictionary: tuple[str, ...] = ()
     benchmark: bool = False

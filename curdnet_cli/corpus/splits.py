@@ -1,8 +1,8 @@
-"""Seeded 7:1:2 splits for each organ that keep a patient's cases together."""
+"""Seeded 7:1:2 splits that keep together whatever must not be in two of them."""
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from curdnet_cli.corpus.cases import SPLITS
 from curdnet_cli.corpus.entries import Entry, Problem
@@ -28,6 +28,25 @@ def by_patient(entries: Sequence[Entry]) -> list[list[Entry]]:
     return list(groups.values())
 
 
+def connected(count: int, links: Iterable[Sequence[int]]) -> list[list[int]]:
+    """Positions from 0 to `count`, grouped so that those of any one link share a group."""
+    parents = list(range(count))
+
+    def root(at: int) -> int:
+        while parents[at] != at:
+            parents[at] = parents[parents[at]]
+            at = parents[at]
+        return at
+
+    for link in links:
+        for at in link[1:]:
+            parents[root(at)] = root(link[0])
+    groups = defaultdict(list)
+    for at in range(count):
+        groups[root(at)].append(at)
+    return list(groups.values())
+
+
 def divided_patients(entries: Sequence[Entry], fixed: Mapping[str, str]) -> list[Problem]:
     """A problem for each entry whose fixed split is not that of the patient's first."""
     problems = []
@@ -45,36 +64,56 @@ def divided_patients(entries: Sequence[Entry], fixed: Mapping[str, str]) -> list
     return problems
 
 
-def assign_splits(entries: Sequence[Entry], fixed: Mapping[str, str], seed: int) -> dict[str, str]:
+def assign_splits(
+    entries: Sequence[Entry],
+    fixed: Mapping[str, str],
+    seed: int,
+    groups: Sequence[Sequence[Entry]] | None = None,
+) -> dict[str, str]:
     """Each id's split. Ids in `fixed` keep theirs, and take their patient's other cases along.
 
-    The other patients are dealt in an order that depends on the seed and not on the rows' order.
+    `groups` are the cases to keep together, if that is more than each patient's.
+    """
+    patients, fixed = by_patient(entries), dict(fixed)
+    for group in patients:
+        if split := next((fixed[entry.id] for entry in group if entry.id in fixed), None):
+            fixed.update((entry.id, split) for entry in group)
+    return deal([{e.id: e.organ for e in group} for group in groups or patients], fixed, seed)
+
+
+def deal(
+    groups: Iterable[Mapping[str, Hashable]], fixed: Mapping[str, str], seed: int
+) -> dict[str, str]:
+    """Deals groups whole, so that each stratum is near 7:1:2. A group maps its ids to strata.
+
+    A group with an id in `fixed` follows that id. The others are dealt in an order that depends
+    on the seed and not on the order in which they are given.
     """
     splits: dict[str, str] = {}
-    held: Counter[tuple[str, str]] = Counter()
+    held: Counter[tuple[Hashable, str]] = Counter()
 
-    def put(group: list[Entry], split: str) -> None:
-        for entry in group:
-            splits[entry.id] = split
-            held[entry.organ, split] += 1
+    def put(group: Mapping[str, Hashable], split: str) -> None:
+        for name, stratum in group.items():
+            splits[name] = fixed.get(name, split)
+            held[stratum, splits[name]] += 1
 
-    def cost(organs: Counter[str], split: str) -> tuple[int, float]:
-        """Empty splits fill first. Then Sainte-Laguë's rule keeps every organ nearest to 7:1:2."""
-        empty = sum(held[organ, split] == 0 for organ in organs)
-        load = sum(count * (2 * held[organ, split] + count) for organ, count in organs.items())
+    def cost(strata: Counter[Hashable], split: str) -> tuple[int, float]:
+        """Empty splits fill first. Then Sainte-Laguë's rule keeps each stratum nearest to 7:1:2."""
+        empty = sum(held[stratum, split] == 0 for stratum in strata)
+        load = sum(count * (2 * held[stratum, split] + count) for stratum, count in strata.items())
         return -empty, load / _SHARES[split]
 
-    def ticket(group: list[Entry]) -> bytes:
-        return hashlib.sha256(f"{seed}:{min(entry.id for entry in group)}".encode()).digest()
+    def ticket(group: Mapping[str, Hashable]) -> bytes:
+        return hashlib.sha256(f"{seed}:{min(group)}".encode()).digest()
 
     free = []
-    for group in by_patient(entries):
-        if split := next((fixed[entry.id] for entry in group if entry.id in fixed), None):
+    for group in groups:
+        if split := next((fixed[name] for name in sorted(group) if name in fixed), None):
             put(group, split)
         else:
             free.append(group)
     for group in sorted(free, key=ticket):
-        organs = Counter(entry.organ for entry in group)
-        costs = {split: cost(organs, split) for split in SPLITS}
+        strata = Counter(group.values())
+        costs = {split: cost(strata, split) for split in SPLITS}
         put(group, min(costs, key=costs.__getitem__))
     return splits

@@ -9,25 +9,38 @@ from typing import Any
 from curdnet_cli.corpus.benchmark import benchmark_files, read_benchmark
 from curdnet_cli.corpus.cases import SPLITS, UNSPECIFIED_ORGAN, Case, Dataset
 from curdnet_cli.corpus.checks import (
-    Digests,
+    Picture,
     check_entries,
     check_images,
     shared_images,
     split_notices,
 )
 from curdnet_cli.corpus.clusters import cluster_reports
-from curdnet_cli.corpus.entries import Entry, Problem, Source, in_order, list_problems, some
+from curdnet_cli.corpus.entries import (
+    Entry,
+    Problem,
+    Source,
+    in_order,
+    list_problems,
+    some,
+)
+from curdnet_cli.corpus.groups import find_groups, patient_digest, split_scans
+from curdnet_cli.corpus.learned import Excerpt, excerpts, learned_texts
+from curdnet_cli.corpus.outlines.checks import check_scans
+from curdnet_cli.corpus.outlines.entries import OutlinedSet
+from curdnet_cli.corpus.outlines.reader import read_outlined
 from curdnet_cli.corpus.splits import assign_splits, by_patient, divided_patients
+from curdnet_cli.corpus.tables.reader import read_table
+from curdnet_cli.corpus.tables.table_files import TABLE_SUFFIXES
 from curdnet_cli.errors import CurdnetError, Notice
 from curdnet_cli.progress import SILENT, Progress
 from curdnet_cli.run.dataset import write_dataset
 from curdnet_cli.run.directory import DATASET, Run
 from curdnet_cli.storage import files
 from curdnet_cli.text.language import detect_language
-from curdnet_cli.text.masking import mask_report
+from curdnet_cli.text.sections import Learnable
 
 DICTIONARY = "key_technical_words.txt"
-_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl")
 
 
 @dataclass(frozen=True)
@@ -39,6 +52,12 @@ class IndexOptions:
     seed: int = 0
     resplit: bool = False
     """Draw new splits, ignoring the source's and those of the last index."""
+    outlines: Sequence[Path] = ()
+    """Tables or folders of outlined scans."""
+    encoding: str | None = None
+    """Of tables that are text. With none, it is detected."""
+    sections: Sequence[str] = ()
+    """The headings of the sections to learn, in place of the findings and the impression."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +69,11 @@ class IndexResult:
     unmatched_files: list[Path]
     shared_images: list[list[str]]
     notices: list[Notice]
+    encoding: str | None
+    excerpts: list[Excerpt]
+    """A few reports, with what is learned of each and what is not."""
+    dropped: dict[str, int]
+    """For each reason, how many reports lost some text for it."""
 
     @property
     def counts(self) -> dict[str, dict[str, int]]:
@@ -64,43 +88,78 @@ def index_dataset(
     """Index the benchmark's folder or a table. The run changes only if this succeeds."""
     options = options or IndexOptions()
     source = _read_source(path, options, progress)
+    sets = read_outlined(options.outlines, options.encoding)
     with run.lock():
-        last = {} if options.resplit else _last_splits(run)
+        last, last_scans = ({}, {}) if options.resplit else _last_splits(run)
         given = {} if options.resplit else {e.id: e.split for e in source.entries if e.split}
         fixed = last | given
-        digests, image_problems = check_images(source.entries, progress)
+        pictures, image_problems = check_images(source.entries, progress, thumbnails=bool(sets))
         problems = source.problems + check_entries(source.entries) + image_problems
         problems = in_order(problems + divided_patients(source.entries, fixed))
         bad = {problem.place for problem in problems}
         entries = [entry for entry in source.entries if entry.place not in bad]
-        if not entries and not problems:
-            raise CurdnetError(f"{path} holds no cases.")
-        if problems and not (options.skip_bad and entries):
-            for notice in source.notices:
+        organs = {entry.organ for entry in source.entries}
+        scans = check_scans(sets, organs.pop() if len(organs) == 1 else None, progress)
+        notices = source.notices + [notice for found in sets for notice in found.notices]
+        if refusal := _refusal(path, problems, sets, bool(entries), options.skip_bad):
+            for notice in notices:
                 progress.warn(notice.message)
-            way_out = "Fix them, or pass --skip-bad to go on without those rows."
-            raise CurdnetError(
-                f"{list_problems(path, problems)}\nNothing was indexed. "
-                + (way_out if entries else "No row can be used.")
-            )
-        cases = _cases(entries, assign_splits(entries, fixed, options.seed), digests, options.seed)
+            raise CurdnetError(refusal)
+
+        learned, empty = learned_texts(entries, source.benchmark, options.sections, progress)
+        entries = [entry for entry in entries if entry.id in learned]
+        groups = find_groups(entries, pictures, scans, progress)
+        splits = assign_splits(entries, fixed, options.seed, [g.cases for g in groups if g.cases])
+        outlined, scan_notices = split_scans(
+            groups, splits, last_scans, options.resplit, options.seed
+        )
+        cases = _cases(entries, learned, splits, pictures, options.seed)
         language = detect_language(case.masked for case in cases)
-        dataset = Dataset(tuple(cases), language, source.dictionary, source.benchmark)
-        skipped = [
+        dataset = Dataset(
+            tuple(cases), language, source.dictionary, source.benchmark, tuple(outlined)
+        )
+        skipped = [*problems, *empty, *(each for found in sets for each in found.named_problems())]
+        records = [
             {"where": str(p.place), "id": p.id, "problem": p.message, "split": last.get(p.id)}
-            for p in problems
+            for p in skipped
         ]
-        write_dataset(run, dataset, _settings(path, options), skipped)
-    shared = shared_images(cases, digests)
-    notices = source.notices + split_notices(cases, shared)
+        write_dataset(run, dataset, _settings(path, options), records)
+    shared = shared_images(cases, pictures)
     return IndexResult(
-        dataset,
-        run.path(DATASET),
-        source.columns,
-        problems,
-        source.unmatched_files,
-        shared,
-        notices,
+        dataset=dataset,
+        folder=run.path(DATASET),
+        columns=source.columns,
+        skipped=skipped,
+        unmatched_files=source.unmatched_files,
+        shared_images=shared,
+        notices=notices + split_notices(cases, shared) + scan_notices,
+        encoding=source.encoding,
+        excerpts=excerpts(learned),
+        dropped=Counter(why for each in learned.values() for why in _reasons(each)),
+    )
+
+
+def _reasons(learned: Learnable) -> list[str]:
+    return list(dict.fromkeys(dropped.reason for dropped in learned.dropped))
+
+
+def _refusal(
+    path: Path,
+    problems: Sequence[Problem],
+    sets: Sequence[OutlinedSet],
+    has_cases: bool,
+    skip_bad: bool,
+) -> str | None:
+    """Why nothing can be indexed, with every problem of every source."""
+    sources = [(path, problems), *((found.path, found.problems) for found in sets)]
+    lists = [list_problems(where, found) for where, found in sources if found]
+    if not has_cases and not problems:
+        return f"{path} holds no cases."
+    if not lists or (skip_bad and has_cases):
+        return None
+    way_out = "Fix them, or pass --skip-bad to go on without those rows."
+    return "\n".join(
+        [*lists, f"Nothing was indexed. {way_out if has_cases else 'No row can be used.'}"]
     )
 
 
@@ -108,13 +167,15 @@ def _read_source(path: Path, options: IndexOptions, progress: Progress) -> Sourc
     if not path.exists():
         raise CurdnetError(f"{path} does not exist. Give the benchmark's folder or a table.")
     if annotations := benchmark_files(path):
-        if options.columns or options.images_dir:
-            raise CurdnetError(f"{path} is the benchmark, which takes no --column or --images.")
+        if options.columns or options.images_dir or options.sections:
+            raise CurdnetError(
+                f"{path} is the benchmark, which takes no --column, --images or --section."
+            )
         source = read_benchmark(annotations)
     else:
-        from curdnet_cli.corpus.tables.reader import read_table  # pandas is slow to import
-
-        source = read_table(_table_in(path), options.columns, options.images_dir, progress)
+        source = read_table(
+            _table_in(path), options.columns, options.images_dir, progress, options.encoding
+        )
     dictionary = (path if path.is_dir() else path.parent) / DICTIONARY
     if dictionary.is_file():
         try:
@@ -129,11 +190,12 @@ def _read_source(path: Path, options: IndexOptions, progress: Progress) -> Sourc
 
 
 def _table_in(path: Path) -> Path:
-    """A folder stands for the one table in it."""
+    """A folder stands for the one table of cases in it."""
     if not path.is_dir():
         return path
     inside = sorted(each for each in path.iterdir() if not each.name.startswith((".", "~$")))
-    tables = [each for each in inside if each.suffix.lower() in _TABLE_SUFFIXES]
+    tables = [each for each in inside if each.suffix.lower() in TABLE_SUFFIXES]
+    tables = [each for each in tables if each.stem.lower() != "outlines"] or tables
     if len(tables) == 1:
         return tables[0]
     if choices := tables or [each for each in inside if benchmark_files(each)]:
@@ -144,14 +206,18 @@ def _table_in(path: Path) -> Path:
     )
 
 
-def _last_splits(run: Run) -> dict[str, str]:
-    """The splits of the last index, those of cases that it had to skip included."""
+def _last_splits(run: Run) -> tuple[dict[str, str], dict[str, str]]:
+    """The last index's splits of cases, those that it had to skip included, and of scans."""
+
+    def read(name: str) -> dict[str, str]:
+        path = run.path(DATASET) / name
+        rows = files.read_jsonl(path) if path.exists() else []
+        return {row["id"]: row["split"] for row in rows if row["split"] in SPLITS}
+
     try:
         if run.record(DATASET) is None:
-            return {}
-        paths = [run.path(DATASET) / name for name in ("skipped.jsonl", "cases.jsonl")]
-        rows = [row for path in paths if path.exists() for row in files.read_jsonl(path)]
-        return {row["id"]: row["split"] for row in rows if row["split"] in SPLITS}
+            return {}, {}
+        return read("skipped.jsonl") | read("cases.jsonl"), read("outlined.jsonl")
     except (CurdnetError, KeyError, TypeError) as error:
         raise CurdnetError(
             f"The splits of the last index in {run.path(DATASET)} cannot be read ({error}). "
@@ -160,25 +226,26 @@ def _last_splits(run: Run) -> dict[str, str]:
 
 
 def _cases(
-    entries: Sequence[Entry], splits: Mapping[str, str], digests: Mapping[Path, Digests], seed: int
+    entries: Sequence[Entry],
+    learned: Mapping[str, Learnable],
+    splits: Mapping[str, str],
+    pictures: Mapping[Path, Picture],
+    seed: int,
 ) -> list[Case]:
-    # A digest of a name or a record number could be reversed by trying them all, so a patient is
-    # known by the digest of their first case's id.
     patients = {
-        group[0].patient: files.digest(["patient", min(entry.id for entry in group)])[:16]
+        group[0].patient: patient_digest(min(entry.id for entry in group))
         for group in by_patient(entries)
         if group[0].patient
     }
-    masked = {report: mask_report(report) for report in {entry.report for entry in entries}}
     cases = [
         Case(
             id=entry.id,
             organ=entry.organ,
             split=splits[entry.id],
             images=tuple(map(str, entry.images)),
-            image_digests=tuple(digests[image].file for image in entry.images),
+            image_digests=tuple(pictures[image].file_digest for image in entry.images),
             report=entry.report,
-            masked=masked[entry.report],
+            masked=learned[entry.id].text,
             group=entry.organ,
             patient=patients.get(entry.patient or ""),
         )
@@ -197,4 +264,6 @@ def _settings(path: Path, options: IndexOptions) -> dict[str, Any]:
         "source": str(path.resolve()),
         "columns": dict(options.columns),
         "images_dir": images,
+        "outlines": [str(each.resolve()) for each in options.outlines],
+        "sections": list(options.sections),
     }

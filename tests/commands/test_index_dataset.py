@@ -12,6 +12,8 @@ from curdnet_cli.errors import CurdnetError
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import Run
 from curdnet_cli.stages.indexing import IndexOptions, index_dataset
+from curdnet_cli.text.findings import read_findings
+from tests.hospital_reports import leaked, simulate_hospital
 
 
 def picture(path, shade):
@@ -20,7 +22,7 @@ def picture(path, shade):
     return path.name
 
 
-def dicom(path, accession, patient, shade):
+def dicom(path, accession, patient, shade, **tags):
     file = Dataset()
     file.file_meta = FileMetaDataset()
     file.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
@@ -30,6 +32,7 @@ def dicom(path, accession, patient, shade):
     file.BitsAllocated, file.BitsStored, file.HighBit, file.PixelRepresentation = 8, 8, 7, 0
     file.SamplesPerPixel, file.PhotometricInterpretation = 1, "MONOCHROME2"
     file.PixelData = bytes([shade]) * 1024
+    file.update(tags)
     path.parent.mkdir(parents=True, exist_ok=True)
     file.save_as(path, enforce_file_format=True)
 
@@ -102,7 +105,8 @@ def test_a_chinese_table_joins_a_dicom_tree(cli, tmp_path, run):
     assert document["images"] == 41
     assert document["unmatched_files"] == [str(tree / "S20/IM0"), str(tree / "S20/IM1")]
     cases = read_dataset(run).cases
-    assert cases[0].masked == "结节_2DS_，较_DATE_无变化。"
+    assert cases[0].masked == "结节_2DS_。"
+    assert document["encoding"] == "gb18030"
     assert cases[0].report == rows[0][2]
     assert len({(case.patient, case.split) for case in cases}) == 10
     assert b"secret" not in b"".join(contents(run).values()).lower()
@@ -126,7 +130,7 @@ def test_an_unclear_join_is_refused(tmp_path, run):
     result = index_dataset(run, path, IndexOptions(images_dir=tmp_path / "tree", skip_bad=True))
     assert [case.id for case in result.dataset.cases] == ["c3"]
     assert "leading_zeros" in [notice.code for notice in result.notices]
-    assert "several patients" in result.skipped[0].message
+    assert "2 different patients" in result.skipped[0].message
     assert ["shares accession" in p.message for p in result.skipped] == [False, True, True]
 
 
@@ -140,7 +144,7 @@ def test_every_problem_is_listed_and_the_run_is_left_as_it_was(cli, tmp_path, ru
         file.write(f"a,liver,3.png,\nb,liver,3.png,{'x' * 200_000}\n")
 
     lines = cli.error("index-dataset", path, "--run", run.root).splitlines()
-    causes = {3: "does not exist", 4: "cannot be read", 12: "no report", 13: "limit is 10,000"}
+    causes = {3: "does not exist", 4: "cannot be read", 12: "no report", 13: "limit is 20,000"}
     for line, (row, cause) in zip(lines[1:-1], causes.items(), strict=True):
         assert f"row {row} " in line and cause in line
     assert contents(run) == before
@@ -215,3 +219,67 @@ def test_the_english_breast_set(cli, shared, run):
     cases = read_dataset(run).cases
     assert cases[0].id == "0001"
     assert all(case.masked == case.report for case in cases)
+
+
+def test_two_patients_or_studies_in_a_case_are_refused_and_other_modalities_left_out(tmp_path, run):
+    for name, accession, patient in (("a/1", "A", "p"), ("a/2", "A", "q"), ("b/1", "B", "r")):
+        dicom(tmp_path / name, accession, patient, len(name))
+    dicom(tmp_path / "b/2", "C", "r", 1)
+    dicom(tmp_path / "c/1", "D", "s", 2)
+    dicom(tmp_path / "c/2", "D", "s", 3, Modality="MG", SOPClassUID="1.2.840.10008.5.1.4.1.1.1.2")
+    path = table(tmp_path, "id organ folder report", [[n, "breast", n, "No mass."] for n in "abc"])
+    result = index_dataset(run, path, IndexOptions(skip_bad=True))
+    assert [case.images for case in result.dataset.cases] == [(str(tmp_path / "c/1"),)]
+    assert "2 different patients" in result.skipped[0].message
+    assert "2 different studies" in result.skipped[1].message
+    assert "not_ultrasound" in [notice.code for notice in result.notices]
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "code", "in_train"),
+    [
+        ("patient", "Anonymous", "no_patients", 14),
+        ("accession", "1.70001E+15", "rounded_accessions", 14),
+        ("patient", "Clinic A", "one_patient", 20),
+    ],
+)
+def test_an_id_that_every_case_shares_is_named(tmp_path, run, column, value, code, in_train):
+    result = index_dataset(run, livers(tmp_path, 20, column, lambda i: [value]))
+    assert result.notices[0].code == code
+    assert result.counts["liver"]["train"] == in_train
+
+
+def test_identical_pixels_are_drawn_into_one_split_but_a_logo_joins_nobody(tmp_path, run):
+    logo = picture(tmp_path / "logo.png", 255)
+    path = livers(tmp_path, 40, "image2", lambda i: [logo])
+    for i in range(20):
+        Image.open(tmp_path / f"{i}.png").save(tmp_path / f"{i + 20}.png", "BMP")
+    index_dataset(run, path)
+    drawn = splits(run)
+    assert all(drawn[f"{i:03}"] == drawn[f"{i + 20:03}"] for i in range(20))
+    assert Counter(drawn.values()) == {"train": 28, "val": 4, "test": 8}
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_nothing_personal_is_learned_from_hospital_layouts(tmp_path, run, language):
+    path, planted = simulate_hospital(tmp_path, 24, 0, language)
+    result = index_dataset(run, path)
+    cases = result.dataset.cases
+    assert (len(cases), result.dataset.language) == (24, language)
+    assert not leaked(planted, "\n".join(case.masked for case in cases))
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        for row, case in zip(csv.DictReader(file), cases, strict=True):
+            found = read_findings(case.masked, case.organ)
+            assert ("lesion" in found) == (row["lesion"] != "none"), case.masked
+
+
+def test_sections_can_be_named_and_what_is_dropped_is_shown(cli, tmp_path, run):
+    report = "HISTORY: Pain.\nFINDINGS: A cyst. Zzyzx is calm.\nIMPRESSION: Simple cyst."
+    rows = [[i, picture(tmp_path / f"{i}.png", i), report, "Zzyzx, Quux", "liver"] for i in (1, 2)]
+    rows[1][2:4] = "HISTORY: Pain.", "Onlyinacolumn"
+    path = table(tmp_path, "id image report PatientName organ", rows)
+    done = cli("index-dataset", path, "--section", "findings", "--run", run.root)
+    assert "dropped (history): HISTORY: Pain." in done.stdout
+    assert "row 3 (id 2): its report has nothing under findings" in done.stderr
+    assert not {"Zzyzx", "Simple", "Pain."} & set(read_dataset(run).cases[0].masked.split())
+    assert b"onlyinacolumn" not in b"".join(contents(run).values()).lower()

@@ -4,8 +4,9 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 
-from curdnet_cli.corpus.simulate import simulate
+from curdnet_cli.corpus.simulate import OUTLINES, simulate
 from curdnet_cli.imaging.images import read_frames
 from curdnet_cli.text.findings import read_findings
 
@@ -53,6 +54,21 @@ def test_a_lesion_shows_on_its_side_of_both_images(table):
             bright = (row["organ"], row["lesion"]) == ("liver", "solid")
             if row["lesion"] != "none":
                 assert row["side"] == ("left" if (left > right) == bright else "right")
+
+
+def test_outlines_lie_on_the_lesions_and_calipers_do_not_give_them_away(table):
+    outlines = {row["image"]: row["outline"] for row in rows_of(table.with_name(OUTLINES))}
+    marked = set()
+    for row in rows_of(table):
+        image, inside = scan(table, row["image1"]), scan(table, outlines[row["image1"]]) > 0
+        assert inside.any() == (row["lesion"] != "none")
+        if row["lesion"] == "cyst":
+            assert np.median(image[inside]) < 15
+        for name in (row["image1"], row["image2"]):
+            windows = sliding_window_view(scan(table, name)[:150] == 255, (7, 7))
+            has_cross = (windows[..., 3, :].all(-1) & windows[..., 3].all(-1)).any()
+            marked.add((row["lesion"] != "none", has_cross))
+    assert len(marked) == 4
 
 
 def test_the_seed_decides_the_images(table, tmp_path):

@@ -7,10 +7,11 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from curdnet_cli.corpus.cases import OutlinedScan
+from curdnet_cli.errors import CurdnetError
 from curdnet_cli.imaging.images import read_frames
 
-# Label maps number their lesions 1, 2, 3. JPEG's ringing on a black picture stays below white.
-_HIGHEST_LABEL = 31
+_HIGHEST_LABEL = 31  # a label map numbers its lesions 1, 2, 3
+_MOST_BLURRED = 0.2  # of the pixels: scaling and JPEG blur an outline's edge, and no more
 
 
 def read_outline(path: Path) -> np.ndarray:
@@ -18,7 +19,13 @@ def read_outline(path: Path) -> np.ndarray:
     red, green, blue = map(np.asarray, read_frames(path)[0].split())
     values = np.maximum(np.maximum(red, green), blue)
     brightest = int(values.max())
-    return values > (brightest // 2 if brightest > _HIGHEST_LABEL else 0)
+    if brightest <= _HIGHEST_LABEL:
+        return values > 0
+    if np.mean((values > brightest // 8) & (values < brightest * 0.45)) > _MOST_BLURRED:
+        raise CurdnetError(
+            f"{path} is no outline. It must be white on lesions and black elsewhere."
+        )
+    return values > brightest * 0.45
 
 
 def lesion_mask(scan: OutlinedScan, size: Sequence[int]) -> np.ndarray:

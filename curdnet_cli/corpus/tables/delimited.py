@@ -5,8 +5,6 @@ import io
 from collections.abc import Mapping
 from itertools import islice
 
-import pandas as pd
-
 from curdnet_cli.corpus.entries import Problem
 from curdnet_cli.corpus.tables.sheets import (
     HEADER_WITHIN_ROWS,
@@ -23,6 +21,8 @@ _SEPARATORS = ",\t;|，"
 
 
 def read_delimited(text: str, chosen: Mapping[str, str]) -> Sheet:
+    import pandas as pd  # it is slow to import, and the benchmark has no table
+
     csv.field_size_limit(MAX_TABLE_BYTES)  # an overlong report is a problem of its row alone
     separator = max(_SEPARATORS, key=lambda each: _best_header(text[:200_000], each, chosen))
     text = text.rstrip(f"{separator}\r\n")  # Excel may save a million empty rows

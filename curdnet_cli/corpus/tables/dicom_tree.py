@@ -10,7 +10,7 @@ from pathlib import Path
 from curdnet_cli.corpus.entries import counted, some
 from curdnet_cli.errors import CurdnetError, Notice
 from curdnet_cli.imaging.dicom import Identity, identify
-from curdnet_cli.imaging.images import is_image
+from curdnet_cli.imaging.images import is_image, natural_order
 from curdnet_cli.progress import Progress
 
 _LISTED = 20
@@ -18,7 +18,7 @@ _LISTED = 20
 
 @dataclass
 class Join:
-    images: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))
+    files: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))
     """The files of each of the table's numbers."""
     identities: dict[Path, Identity | None] = field(default_factory=dict)
     unmatched: list[Path] = field(default_factory=list)
@@ -32,9 +32,12 @@ def join_tree(root: Path, numbers: Collection[str], progress: Progress) -> Join:
     """
     files = list(_files(root))
     join = Join()
+    reports: dict[Path, Identity] = {}
     for path in progress.track(files, len(files), "Reading the image tree"):
         if is_image(path):
             join.identities[path] = identify(path)
+        elif (found := identify(path)) and found.content == "structured_report":
+            reports[path] = found
     tags = {path: found for path, found in join.identities.items() if found}
     known = _Numbers(numbers, {found.accession for found in tags.values()})
     owners = {
@@ -45,7 +48,10 @@ def join_tree(root: Path, numbers: Collection[str], progress: Progress) -> Join:
     owners |= _by_path(root, [path for path in join.identities if path not in tagged], known)
     for path in join.identities:
         owner = owners.get(path)
-        (join.images[owner] if owner else join.unmatched).append(path)
+        (join.files[owner] if owner else join.unmatched).append(path)
+    for path, report in reports.items():
+        if (owner := known.find(report.accession) or known.find(report.study)) in join.files:
+            join.files[owner].append(path)
 
     if known.padded:
         message = (
@@ -53,7 +59,8 @@ def join_tree(root: Path, numbers: Collection[str], progress: Progress) -> Join:
             f"zeros: {some(sorted(known.padded))}."
         )
         join.notices.append(Notice("leading_zeros", message))
-    if others := [path.relative_to(root) for path in files if path not in join.identities]:
+    read = join.identities.keys() | reports.keys()
+    if others := [path.relative_to(root) for path in files if path not in read]:
         message = f"Passed over {counted(len(others), 'file')} with no image: {some(others)}."
         join.notices.append(Notice("not_images", message))
     if join.unmatched:
@@ -127,7 +134,11 @@ def _files(root: Path) -> Iterator[Path]:
         real = Path(folder).resolve()
         folders[:] = [] if real in seen else sorted(n for n in folders if not n.startswith("."))
         if real not in seen:
-            yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+            yield from (
+                Path(folder, name)
+                for name in sorted(names, key=natural_order)
+                if not name.startswith(".")
+            )
         seen.add(real)
 
 

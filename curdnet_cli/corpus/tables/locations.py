@@ -9,7 +9,6 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from curdnet_cli.errors import CurdnetError
-from curdnet_cli.imaging.images import find_images
 
 _SUFFIX = r"\.(?:png|jpe?g|bmp|tiff?|dcm|dicom)"
 _QUOTES = "\"'“”‘’ "
@@ -26,13 +25,13 @@ class Locator:
         self._listings: dict[Path, dict[str, list[str]]] = {}
         self._moved_from: dict[Path, str] = {}
 
-    def images(self, cell: str, within: str = "") -> list[Path]:
-        """The images of a path, a folder or a list of them. A missing file is returned as named."""
+    def paths(self, cell: str, within: str = "") -> list[Path]:
+        """The files or folders that a cell names. One that is missing is returned as named."""
         prefix = f"{within}/" if within else ""
         if whole := self._find(cell, prefix):
-            return find_images([whole])
+            return [whole]
         names = _names(cell)
-        return find_images(self._find(n, prefix) or self._as_named(n, prefix) for n in names)
+        return [self._find(name, prefix) or self._as_named(name, prefix) for name in names]
 
     def _as_named(self, name: str, prefix: str) -> Path:
         path = _posix(name, prefix)

@@ -1,22 +1,48 @@
 """Cases from a table, as a reporting system exports it or a person types it."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from curdnet_cli.corpus.cases import SPLITS, UNSPECIFIED_ORGAN
-from curdnet_cli.corpus.entries import Entry, Problem, Source, counted, list_problems, some
+from curdnet_cli.corpus.entries import (
+    MAX_REPORT_CHARACTERS,
+    Entry,
+    Problem,
+    Source,
+    counted,
+    list_problems,
+)
+from curdnet_cli.corpus.tables.columns import REPORTED_ROLES, UNREPORTED_ROLES
 from curdnet_cli.corpus.tables.dicom_tree import join_tree
 from curdnet_cli.corpus.tables.locations import Locator
-from curdnet_cli.corpus.tables.rows import Row, merge_rows, read_rows
+from curdnet_cli.corpus.tables.merging import merge_rows
+from curdnet_cli.corpus.tables.patients import ROUNDED, settle_patients
+from curdnet_cli.corpus.tables.rows import Row, patient_key, read_rows
 from curdnet_cli.errors import CurdnetError, Notice
-from curdnet_cli.imaging.dicom import Identity, identify
-from curdnet_cli.imaging.images import MAX_IMAGES_PER_CASE
+from curdnet_cli.imaging.exam import ExamFiles, gather_exam
 from curdnet_cli.progress import SILENT, Progress
+from curdnet_cli.text.cleaning import clean_report
 
-_ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d+", re.IGNORECASE)
+_MAX_MARKED_UP_CHARACTERS = 25 * MAX_REPORT_CHARACTERS  # RTF is many times longer than its text
+
+
+@dataclass(frozen=True)
+class UnreportedCase:
+    """A case to draft, with what the table's columns say of it."""
+
+    id: str
+    paths: tuple[Path, ...]
+    """Files and folders, as `gather_exam` takes them."""
+    organ: str | None = None
+    side: str | None = None
+    history: str | None = None
+
+    def __iter__(self) -> Iterator[Any]:
+        """Unpacks as its id and paths."""
+        return iter((self.id, self.paths))
 
 
 def read_table(
@@ -24,59 +50,105 @@ def read_table(
     columns: Mapping[str, str] | None = None,
     images_dir: Path | None = None,
     progress: Progress = SILENT,
-    *,
-    reported: bool = True,
+    encoding: str | None = None,
 ) -> Source:
     """A fault of the whole table raises. A fault of one row becomes one of the `problems`."""
-    if images_dir is not None and not images_dir.is_dir():
-        raise CurdnetError(f"--images {images_dir} is not a folder.")
-    source = Source()
-    try:
-        rows = read_rows(path, columns or {}, images_dir is not None, reported, source)
-    except CurdnetError as error:
-        raise CurdnetError(f"{path}: {error}") from error
-    rows = merge_rows(rows, source)
-    beside = path.parent.resolve()
-    identities: Mapping[Path, Identity | None] = {}
-    if "image" in source.columns or "folder" in source.columns:
-        locator = Locator([images_dir.resolve()] if images_dir else [beside, beside / "images"])
-        tracked = progress.track(rows, len(rows), "Finding images")
-        images = [_locate(row, locator, source) for row in tracked]
-    else:
-        images, identities = _join(rows, (images_dir or beside).resolve(), source, progress)
-    # Cases of one exam are of one patient, whether or not the table says who that is.
-    exams = Counter(row.fields["accession"] for row in rows)
-    for fields in (row.fields for row in rows):
-        if fields["accession"] and exams[fields["accession"]] > 1 and not fields["patient"]:
-            fields["patient"] = f"exam {fields['accession']}"
-    has_organs = reported and any(row.fields["organ"] for row in rows)
+    source, columns = Source(), columns or {}
+    rows, files = _read(path, columns, REPORTED_ROLES, images_dir, encoding, source, progress)
+    exams = _gather(rows, files, source, progress)
+    source.notices += _exam_notices(rows, exams)
+    turned_off = "patient" in columns and "patient" not in source.columns
+    patients, notices = settle_patients(
+        [row.fields["patient"] for row in rows],
+        ["" if turned_off else patient_key(exam.patient or "") for exam in exams],
+        [row.fields["accession"] for row in rows],
+    )
+    source.notices += notices
+    has_organs = any(row.fields["organ"] for row in rows)
     source.entries = [
-        _entry(row, found, has_organs, source) for row, found in zip(rows, images, strict=True)
+        _entry(row, exam, patient, has_organs, source)
+        for row, exam, patient in zip(rows, exams, patients, strict=True)
     ]
-    if reported and "patient" not in {*source.columns, *(columns or ())}:
-        _take_dicom_patients(source, identities)
     return source
 
 
 def read_unreported(
-    path: Path, columns: Mapping[str, str] | None = None, images_dir: Path | None = None
-) -> list[tuple[str, list[Path]]]:
-    """The id and images of each case in a table that needs no reports."""
-    source = read_table(path, columns, images_dir, reported=False)
-    problems = source.problems + [
-        Problem(entry.place, entry.id, f"{image} does not exist.")
-        for entry in source.entries
-        for image in entry.images
-        if not image.is_file()
+    path: Path,
+    columns: Mapping[str, str] | None = None,
+    images_dir: Path | None = None,
+    encoding: str | None = None,
+    progress: Progress = SILENT,
+) -> list[UnreportedCase]:
+    """The cases of a table that needs no reports. Any problem raises, and all are listed."""
+    source = Source()
+    rows, files = _read(
+        path, columns or {}, UNREPORTED_ROLES, images_dir, encoding, source, progress
+    )
+    for row, exam in zip(rows, _gather(rows, files, source, progress), strict=True):
+        missing = (image for image in exam.images if not image.is_file())
+        source.problems += [Problem(row.place, row.id, f"{m} does not exist.") for m in missing]
+    for notice in source.notices:
+        progress.warn(notice.message)
+    if source.problems:
+        raise CurdnetError(list_problems(path, source.problems))
+    if not rows:
+        raise CurdnetError(f"{path} holds no cases.")
+    return [
+        UnreportedCase(
+            row.id,
+            tuple(paths),
+            *(row.fields[role] or None for role in ("organ", "side", "history")),
+        )
+        for row, paths in zip(rows, files, strict=True)
     ]
-    problems += [
-        Problem(entry.place, entry.id, f"has more images than the limit of {MAX_IMAGES_PER_CASE}.")
-        for entry in source.entries
-        if len(entry.images) > MAX_IMAGES_PER_CASE
-    ]
-    if problems or not source.entries:
-        raise CurdnetError(list_problems(path, problems) if problems else f"{path} holds no cases.")
-    return [(entry.id, list(entry.images)) for entry in source.entries]
+
+
+def _read(
+    path: Path,
+    columns: Mapping[str, str],
+    roles: Sequence[str],
+    images_dir: Path | None,
+    encoding: str | None,
+    source: Source,
+    progress: Progress,
+) -> tuple[list[Row], list[list[Path]]]:
+    """A row for each case, and its files."""
+    if images_dir is not None and not images_dir.is_dir():
+        raise CurdnetError(f"--images {images_dir} is not a folder.")
+    try:
+        rows = read_rows(path, columns, roles, images_dir is not None, encoding, source)
+    except CurdnetError as error:
+        raise CurdnetError(f"{path}: {error} {_guess(encoding, source)}".strip()) from error
+    if guess := _guess(encoding, source):
+        source.notices.append(Notice("guessed_encoding", f"{path.name}: {guess}"))
+    rows = merge_rows(rows, source)
+    for row in rows:
+        if not row.id and (row.image_cells or source.columns.keys() & {"id", "accession"}):
+            source.problems.append(Problem(row.place, row.id, "has no id."))
+        _refuse_rounded(row, "id", row.id, source)
+    beside = path.parent.resolve()
+    if "image" not in source.columns and "folder" not in source.columns:
+        return rows, _join(rows, (images_dir or beside).resolve(), source, progress)
+    locator = Locator([images_dir.resolve()] if images_dir else [beside, beside / "images"])
+    tracked = progress.track(rows, len(rows), "Finding images")
+    return rows, [_locate(row, locator, source) for row in tracked]
+
+
+def _guess(given: str | None, source: Source) -> str:
+    if given or not source.encoding or source.encoding.startswith(("ascii", "utf")):
+        return ""
+    return f"It was read as {source.encoding}. If that is wrong, name another with --encoding."
+
+
+def _refuse_rounded(row: Row, role: str, value: str, source: Source) -> bool:
+    if not ROUNDED.fullmatch(value):
+        return False
+    message = (
+        f"its {role} is {value.upper()}, a number that a spreadsheet has rounded. "
+        "Export the table again with that column as text."
+    )
+    source.problems.append(Problem(row.place, row.id, message))
+    return True
 
 
 def _locate(row: Row, locator: Locator, source: Source) -> list[Path]:
@@ -84,7 +156,7 @@ def _locate(row: Row, locator: Locator, source: Source) -> list[Path]:
     messages = []
     for cell, folder in row.image_cells:
         try:
-            images += locator.images(cell, folder)
+            images += locator.paths(cell, folder)
         except (CurdnetError, OSError) as error:
             messages.append(str(error))
     if not images and not messages:
@@ -93,39 +165,58 @@ def _locate(row: Row, locator: Locator, source: Source) -> list[Path]:
     return list(dict.fromkeys(images))
 
 
-def _join(
-    rows: Sequence[Row], root: Path, source: Source, progress: Progress
-) -> tuple[list[list[Path]], Mapping[Path, Identity | None]]:
+def _join(rows: Sequence[Row], root: Path, source: Source, progress: Progress) -> list[list[Path]]:
     numbers = [row.fields["accession"] or row.id for row in rows]
     uses = Counter(filter(None, numbers))
     join = join_tree(root, uses, progress)
     source.notices += join.notices
     source.unmatched_files = join.unmatched
-    images = [join.images.get(number, []) for number in numbers]
-    for row, number, found in zip(rows, numbers, images, strict=True):
-        identities = filter(None, map(join.identities.get, found[: MAX_IMAGES_PER_CASE + 1]))
+    files = [join.files.get(number, []) for number in numbers]
+    for row, number, found in zip(rows, numbers, files, strict=True):
+        if _refuse_rounded(row, "id" if number == row.id else "accession number", number, source):
+            continue
         if not found:
             message = f"no image in {root} has the accession number or folder '{number}'."
         elif uses[number] > 1:
             message = f"shares accession number {number} with another case. Name their images."
-        elif len({each.patient for each in identities} - {""}) > 1:
-            message = f"the DICOM files of {number} are of several patients: {some(found)}."
         else:
             continue
         source.problems.append(Problem(row.place, row.id, message))
-    return images, join.identities
+    return files
 
 
-def _entry(row: Row, images: Sequence[Path], has_organs: bool, source: Source) -> Entry:
+def _gather(
+    rows: Sequence[Row], files: Sequence[Sequence[Path]], source: Source, progress: Progress
+) -> list[ExamFiles]:
+    exams = []
+    for row, paths in progress.track(zip(rows, files, strict=True), len(rows), "Checking exams"):
+        try:
+            exams.append(gather_exam(paths) if paths else ExamFiles(()))
+        except CurdnetError as error:
+            exams.append(ExamFiles(()))
+            source.problems.append(Problem(row.place, row.id, str(error)))
+    return exams
+
+
+def _exam_notices(rows: Sequence[Row], exams: Sequence[ExamFiles]) -> list[Notice]:
+    """One notice of each kind, since an archive may have the same one for every case."""
+    kinds = defaultdict(list)
+    for row, exam in zip(rows, exams, strict=True):
+        for notice in exam.notices:
+            kinds[notice.code].append(f"Case {row.id}: {notice.message}")
+    return [
+        Notice(
+            code, first + (f" The same holds for {counted(len(rest), 'more case')}." * bool(rest))
+        )
+        for code, (first, *rest) in kinds.items()
+    ]
+
+
+def _entry(
+    row: Row, exam: ExamFiles, patient: str | None, has_organs: bool, source: Source
+) -> Entry:
     fields, messages = row.fields, []
-    if not row.id and (row.image_cells or source.columns.keys() & {"id", "accession"}):
-        messages.append("has no id.")
-    for role, value in (("id", row.id), ("patient", fields["patient"])):
-        if _ROUNDED.fullmatch(value):
-            messages.append(
-                f"its {role} is {value.upper()}, a number that a spreadsheet has rounded. "
-                "Export the table again with that column as text."
-            )
+    _refuse_rounded(row, "patient", fields["patient"], source)
     if has_organs and not fields["organ"]:
         messages.append("has no organ.")
     if fields["split"] not in ("", *SPLITS):
@@ -134,28 +225,10 @@ def _entry(row: Row, images: Sequence[Path], has_organs: bool, source: Source) -
     return Entry(
         row.place,
         row.id,
-        tuple(images),
-        fields["report"],
+        exam.images,
+        clean_report(row.report) if len(row.report) <= _MAX_MARKED_UP_CHARACTERS else row.report,
         fields["organ"] or UNSPECIFIED_ORGAN,
         fields["split"] if fields["split"] in SPLITS else None,
-        fields["patient"] or None,
+        patient,
+        (*row.names, *exam.names),
     )
-
-
-def _take_dicom_patients(source: Source, known: Mapping[Path, Identity | None]) -> None:
-    """With no patient column, the files' own patient ids keep a patient in one split."""
-    holders = defaultdict(list)
-    for at, entry in enumerate(source.entries):
-        found = (known[p] if p in known else identify(p) for p in entry.images[:2] if p.is_file())
-        if patient := next((each.patient for each in found if each and each.patient), None):
-            holders[patient].append(at)
-    for patient, positions in holders.items():
-        if len(positions) > max(2, len(source.entries) / 2):
-            message = (
-                f"The DICOM files of {counted(len(positions), 'case')} carry one patient id, as "
-                "after de-identification. Add a patient column to keep patients in one split."
-            )
-            source.notices.append(Notice("no_patients", message))
-            continue
-        for at in positions:
-            source.entries[at] = replace(source.entries[at], patient=patient)

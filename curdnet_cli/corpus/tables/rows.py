@@ -1,24 +1,25 @@
-"""A table's rows by role, with the rows of one case brought together."""
+"""A table's rows, with their cells by role."""
 
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from curdnet_cli.corpus.entries import Place, Problem, Source, some
+from curdnet_cli.corpus.entries import Place, Problem, Source
 from curdnet_cli.corpus.splits import canonical_split
 from curdnet_cli.corpus.tables.columns import Columns, describe_columns, find_columns, header_score
 from curdnet_cli.corpus.tables.locations import first_stem
 from curdnet_cli.corpus.tables.sheets import Sheet
 from curdnet_cli.corpus.tables.table_files import read_sheets
 from curdnet_cli.errors import CurdnetError, Notice
-from curdnet_cli.text.organs import KNOWN_ORGANS, canonical_organ
+from curdnet_cli.text.cleaning import clean_id
+from curdnet_cli.text.organs import KNOWN_ORGANS, canonical_organ, read_exam_name
 
-_NO_VALUE = re.compile(
+NO_VALUE = re.compile(
     r"(?i:null|n/a|nan|none|unknown|#(?:n/a|ref!|value!|name\?))|NA|<NA>|\\N|[-—/?]{1,2}|无|未知|\[]"
 )
-_SHARED_FIELDS = ("report", "organ", "patient", "split", "accession")
+_SIDE_LETTERS = {"l": "left", "r": "right", "b": "both"}  # as DICOM's laterality has them
 
 
 @dataclass
@@ -26,19 +27,31 @@ class Row:
     place: Place
     id: str
     fields: dict[str, str]
+    """What every row of one case agrees on. A cell that is missing is the empty string."""
     image_cells: list[tuple[str, str]]  # each with the folder that it is in
+    report: str
+    names: list[str]
+    line: int | None
+    """Where the text stands in its report, if the table has a row for each line."""
+    status: str
 
 
 def read_rows(
-    path: Path, chosen: Mapping[str, str], has_tree: bool, reported: bool, source: Source
+    path: Path,
+    chosen: Mapping[str, str],
+    roles: Sequence[str],
+    has_tree: bool,
+    encoding: str | None,
+    source: Source,
 ) -> list[Row]:
-    sheets = read_sheets(path, chosen)
+    sheets = read_sheets(path, chosen, encoding)
+    source.encoding = next((sheet.encoding for sheet in sheets), None)
     source.problems += [problem for sheet in sheets for problem in sheet.problems]
     sheets = [sheet for sheet in sheets if sheet.header]
     tables, failures = [], []
     for sheet in sorted(sheets, key=lambda sheet: header_score(sheet.header, chosen) < 2):
         try:
-            tables.append((sheet, _usable_columns(sheet, chosen, has_tree, reported)))
+            tables.append((sheet, _usable_columns(sheet, chosen, has_tree, roles)))
         except CurdnetError as error:
             failures.append((sheet, error))
     if failures and not tables:
@@ -56,14 +69,14 @@ def read_rows(
             "organ": organ if organ in KNOWN_ORGANS and "organ" not in chosen else "",
             "split": (canonical_split(sheet.name) or "") if len(tables) > 1 else "",
         }
-        rows += [_row(place, cells, columns, implied) for place, cells in sheet.rows]
+        rows += [_row(place, cells, columns, implied, source) for place, cells in sheet.rows]
     return rows
 
 
 def _usable_columns(
-    sheet: Sheet, chosen: Mapping[str, str], has_tree: bool, reported: bool
+    sheet: Sheet, chosen: Mapping[str, str], has_tree: bool, roles: Sequence[str]
 ) -> Columns:
-    columns = find_columns(sheet.header, chosen, reported)
+    columns = find_columns(sheet.header, chosen, roles)
     if has_tree and "accession" in chosen and "image" not in chosen:
         columns = {role: at for role, at in columns.items() if role not in ("image", "folder")}
     if columns.keys() & {"image", "folder"} or (has_tree and columns.keys() & {"id", "accession"}):
@@ -75,60 +88,63 @@ def _usable_columns(
     )
 
 
-def _row(place: Place, cells: Sequence[str], columns: Columns, implied: Mapping[str, str]) -> Row:
-    def values(role: str) -> list[str]:
-        found = (cells[at] for at in columns.get(role, ()))
-        return [cell for cell in found if cell and (role == "id" or not _NO_VALUE.fullmatch(cell))]
+def filled(cells: Sequence[str], positions: Sequence[int]) -> list[str]:
+    """The cells that have a value. An apostrophe in front keeps a word such as None as text."""
+    return [
+        cell[1:] if cell[0] == "'" and NO_VALUE.fullmatch(cell[1:]) else cell
+        for cell in (cells[at] for at in positions)
+        if cell and not NO_VALUE.fullmatch(cell)
+    ]
 
+
+def patient_key(cell: str) -> str:
+    """The same for every spelling of one patient's id. A spreadsheet may drop leading zeros."""
+    patient = " ".join(unicodedata.normalize("NFKC", clean_id(cell)).casefold().split())
+    return patient.lstrip("0") or patient[:1]
+
+
+def _row(
+    place: Place, cells: Sequence[str], columns: Columns, implied: Mapping[str, str], source: Source
+) -> Row:
+    def values(role: str) -> list[str]:
+        return filled(cells, columns.get(role, ()))
+
+    def verbatim(role: str) -> list[str]:
+        return [cells[at] for at in columns.get(role, ()) if cells[at]]
+
+    def first(role: str) -> str:
+        return next(iter(values(role)), "") or implied.get(role, "")
+
+    exams = [read_exam_name(name) for name in values("organ") + values("procedure")]
+    sides = {exam.side for exam in exams if exam.side}
+    for cell in values("side"):
+        if side := _SIDE_LETTERS.get(cell.lower()) or read_exam_name(cell).side:
+            sides = (sides - {"both"}) | {side}  # a lesion on one side, in an exam of both
+        else:
+            message = f"its side is '{cell}', not left, right or both."
+            source.problems.append(Problem(place, "", message))
+    if len(sides) > 1 and "report" not in columns:
+        message = f"its columns name different sides: {' and '.join(sorted(sides))}."
+        source.problems.append(Problem(place, "", message))
     fields = {
-        role: next(iter(values(role)), "") or implied.get(role, "") for role in _SHARED_FIELDS
+        "organ": exams[0].organ if exams else implied["organ"],
+        "patient": patient_key(first("patient")),
+        "split": canonical_split(first("split")) or first("split"),
+        "accession": clean_id(first("accession")),
+        "side": min(sides, default="") if "report" not in columns else "",
+        "history": " ".join(values("history")),
     }
-    fields["report"] = "\n".join(values("report"))
-    fields["organ"] = canonical_organ(fields["organ"])
-    fields["split"] = canonical_split(fields["split"]) or fields["split"]
-    patient = " ".join(unicodedata.normalize("NFKC", fields["patient"]).casefold().split())
-    fields["patient"] = patient.lstrip("0") or patient[:1]  # a spreadsheet may drop zeros
     if "image" in columns:
         image_cells = [(cell, "/".join(values("folder"))) for cell in values("image")]
     else:
         image_cells = [(cell, "") for cell in values("folder")]
-    name = "-".join(values("id")) or fields["accession"]
+    name = clean_id("-".join(verbatim("id"))) or fields["accession"]
     if image_cells and not columns.keys() & {"id", "accession"}:
         # The first image names the case, since a row number would change as the table grows.
         name = first_stem(*image_cells[0])
-    return Row(place, name, fields, image_cells)
-
-
-def merge_rows(rows: Sequence[Row], source: Source) -> list[Row]:
-    """Rows of one id are one case, and so is a row with nothing but an image and the row above."""
-    cases: dict[str, Row] = {}
-    merged: list[Row] = []
-    continued = []
-    above = None
-    for row in rows:
-        follows = above is not None and above.place == replace(row.place, row=row.place.row - 1)
-        only_images = row.image_cells and not any(map(row.fields.get, ("report", "patient")))
-        if above and follows and above.id and not row.id and only_images:  # merged cells
-            row.id = above.id
-            continued.append(row.place)
-        above = row
-        case = cases.setdefault(row.id, row) if row.id else row
-        if case is row:
-            merged.append(row)
-            continue
-        differing = [
-            role
-            for role, value in row.fields.items()
-            if value and case.fields[role] not in ("", value)
-        ]
-        if differing:
-            message = f"has the same id as {{}}, but another {' and '.join(differing)}."
-            source.problems.append(Problem(row.place, row.id, message.format(case.place)))
-            source.problems.append(Problem(case.place, row.id, message.format(row.place)))
-        else:
-            case.fields = {role: value or row.fields[role] for role, value in case.fields.items()}
-            case.image_cells += row.image_cells
-    if continued:
-        message = f"Rows with an image and no id were added to the case above: {some(continued)}."
-        source.notices.append(Notice("continued_rows", message))
-    return merged
+    line = int(first("line")) if re.fullmatch("[0-9]{1,9}", first("line")) else None
+    report = "\n".join(values("report"))
+    if line is not None and line > 1:  # under "Gallstones:", a line that reads None is an answer
+        report = "\n".join(cell for cell in verbatim("report") if cell not in ("NULL", "\\N"))
+    status = " ".join(values("status"))
+    return Row(place, name, fields, image_cells, report, values("name"), line, status)

@@ -24,6 +24,8 @@ class Sheet:
     rows: list[tuple[Place, list[str]]]
     """No row is shorter than the header."""
     problems: list[Problem] = field(default_factory=list)
+    encoding: str | None = None
+    """Of a file that is text."""
 
 
 def check_size(rows: int, columns: int, cells: int) -> None:

@@ -44,6 +44,11 @@ def read_workbook(data: bytes, chosen: Mapping[str, str]) -> list[Sheet]:
 
 def _xlsx_sheets(data: bytes) -> Iterator[tuple[str, Iterable[_Cells]]]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if not any(name.startswith("xl/") for name in archive.namelist()):
+            raise CurdnetError(
+                "It is a ZIP archive, and no Excel workbook. Unpack it, and give the folder or the "
+                "table in it. Save a spreadsheet of another program as .xlsx or CSV."
+            )
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise CurdnetError(
                 f"It unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB. "

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from curdnet_cli.corpus.tables import sheets, table_files, workbooks
-from curdnet_cli.corpus.tables.reader import read_table, read_unreported
+from curdnet_cli.corpus.tables.reader import UnreportedCase, read_table, read_unreported
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.storage.spreadsheet import write_csv
 from curdnet_cli.text.language import detect_language
@@ -171,6 +171,8 @@ def test_chosen_columns_win_and_may_be_joined_or_turned_off(folder):
         ("id,report\n1,x", "No column reads as the images"),
         ('id,image,report\n1,a,"open\n2,b,"shut"\n', "Row 2 has a double quote"),
         ("<html><table></table></html>", "web page"),
+        ("<!-- export -->\n<table></table>", "Save As"),
+        ("MIME-Version: 1.0\nX-Document-Type: Workbook", "Save As"),
         (" \n", "empty"),
         (",,\r\n,,\r\n", "empty"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0", "no text"),
@@ -192,7 +194,7 @@ def test_a_table_that_cannot_be_read_is_named_with_the_cause(folder, content, ca
 def test_limits_of_size(folder, monkeypatch):
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("sheet.xml", " " * 5000)
+        archive.writestr("xl/sheet.xml", " " * 5000)
     monkeypatch.setattr(workbooks, "MAX_UNPACKED_BYTES", 1000)
     monkeypatch.setattr(table_files, "MAX_TABLE_BYTES", 1000)
     monkeypatch.setattr(sheets, "MAX_ROWS", 10)
@@ -232,10 +234,82 @@ def test_spellings_of_one_patient(folder):
 
 def test_a_table_without_reports(folder):
     (folder / "new.csv").write_text("id,images\n007,a\n")
-    assert read_unreported(folder / "new.csv") == [("007", sorted(folder.glob("a/*.png")))]
+    assert read_unreported(folder / "new.csv") == [UnreportedCase("007", (folder / "a",))]
     (folder / "new.csv").write_text("id,images\n1,x.png\n2,y.png\n")
     with pytest.raises(CurdnetError, match=r"row 2 .*x\.png does not exist.\n.*row 3 .*y\.png"):
         read_unreported(folder / "new.csv")
+
+
+def test_a_table_to_draft_gives_organ_side_and_history(folder):
+    header = "Accession,Images,Procedure Description,Laterality,Reason for Exam\n"
+    path = folder / "new.csv"
+    path.write_text(f"{header}1,a,US BREAST LIMITED LEFT,,Lump\n2,b,US THYROID,R,N/A\n")
+    assert [(case.organ, case.side, case.history) for case in read_unreported(path)] == [
+        ("mammary", "left", "Lump"),
+        ("thyroid", "right", None),
+    ]
+    path.write_text(f"{header}1,a,US BREAST LIMITED LEFT,right,\n2,b,US THYROID,upper,\n")
+    with pytest.raises(CurdnetError, match=r"row 2: .*different sides.*\n.*row 3: .*'upper'"):
+        read_unreported(path)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "report"),
+    [
+        ("big5", "肝臟大小正常，未見結節。"),
+        ("shift_jis", "甲状腺に結節を認めない。異常なし。"),
+        ("cp949", "갑상선에 결절이 보이지 않음."),
+        ("cp1251", "Печень нормальных размеров."),
+    ],
+)
+def test_other_encodings_are_detected_and_said(folder, encoding, report):
+    source = read(folder, f"id,image,report\n1,a/1.png,{report}\n".encode(encoding))
+    assert source.entries[0].report == report
+    assert f"read as {source.encoding}" in source.notices[0].message
+
+
+def test_an_encoding_can_be_named(folder):
+    path = folder / "named.csv"
+    path.write_bytes("id,image,report\n1,a/1.png,Wątroba.\n".encode("cp1250"))
+    assert read_table(path, encoding="cp1250").entries[0].report == "Wątroba."
+    for name, cause in (("utf-8", "no text in utf-8"), ("klingon", "no encoding 'klingon'")):
+        with pytest.raises(CurdnetError, match=cause):
+            read_table(path, encoding=name)
+
+
+WHOLE = "FINDINGS:\nNo mass.\n\nIMPRESSION:\nNormal."
+
+
+@pytest.mark.parametrize(
+    ("rows", "report"),
+    [
+        ("line\n1,a,FINDINGS:,1\n1,a,No mass.,2\n1,a,,3\n1,a,Normal.,5\n1,a,IMPRESSION:,4", WHOLE),
+        ("line\n1,a,FINDINGS:,1\n,,No mass.,2\n,,,3\n,,IMPRESSION:,4\n,,Normal.,5", WHOLE),
+        ("x\n1,a,FINDINGS:\n1,a,No mass.\n1,a,\n1,,IMPRESSION:\n1,,Normal.", WHOLE),
+        ("x\n1,a/1,One.\n1,a/1,Two.\n1,a/2,One.\n1,a/2,Two.", "One.\nTwo."),
+        ("line\n1,a,Stones:,1\n1,a,None,2", "Stones:\nNone"),
+        ("x\n1,a,No mass.\n2,b,x\n1,a,ADDENDUM: A cyst.", "No mass.\n\nADDENDUM: A cyst."),
+        ("status\n1,,A cyst.,Addendum\n1,a,No mass.,Final", "No mass.\n\nAddendum: A cyst."),
+        ("x\n1,a,'None", "None"),
+        ("x\n1\u200b\x07,a,No<br>mass.", "No mass."),
+    ],
+)
+def test_a_report_in_several_rows_or_with_markup(folder, rows, report):
+    found = cases(folder, f"id,image,report,{rows}\n")
+    assert found[0] == ("1", "unspecified", ["a/1.png", "a/2.png"], report)
+
+
+def test_two_reports_under_one_id_are_not_joined_in_a_table_of_whole_reports(folder):
+    source = read(folder, "id,image,report\n1,a,No mass.\n1,a,A mass.\n2,b,No mass.\n")
+    assert [problem.place.row for problem in source.problems] == [2, 3]
+
+
+def test_a_zip_archive_names_the_way_out(folder):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("cases.csv", "id,image,report")
+    with pytest.raises(CurdnetError, match="Unpack it"):
+        read(folder, packed.getvalue(), "export.zip")
 
 
 CELLS = st.text("=+-@'\" \t\r\n,;\\0a结\ufeff", max_size=8) | st.text(max_size=8)
