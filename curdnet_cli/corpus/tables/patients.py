@@ -10,7 +10,7 @@ from curdnet_cli.errors import Notice
 ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d+", re.IGNORECASE)
 """A long number that a spreadsheet has rounded, so that many cases share it."""
 _NOBODY = re.compile(
-    r"(?:anon|anonymous|anonymi[sz]ed|de-?identified|redacted|removed|unknown|patient|no ?name"
+    r"(?:anon(?:ymous|ymi[sz]ed)?|de-?identified|redacted|removed|unknown|patient|no ?name"
     r"|x{3,}|匿名|已?脱敏|佚名|无名氏?|\W)++"
 )
 

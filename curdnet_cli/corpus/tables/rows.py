@@ -19,7 +19,12 @@ from curdnet_cli.text.organs import KNOWN_ORGANS, canonical_organ, read_exam_nam
 NO_VALUE = re.compile(
     r"(?i:null|n/a|nan|none|unknown|#(?:n/a|ref!|value!|name\?))|NA|<NA>|\\N|[-—/?]{1,2}|无|未知|\[]"
 )
-_SIDE_LETTERS = {"l": "left", "r": "right", "b": "both"}  # as DICOM's laterality has them
+_SIDE_SPELLINGS = {
+    "left": "left l lt 左 左侧 左側",
+    "right": "right r rt 右 右侧 右側",
+    "both": "both b bilateral bilat 双 双侧 两侧 雙側",
+}
+_SIDES = {name: side for side, names in _SIDE_SPELLINGS.items() for name in names.split()}
 
 
 @dataclass
@@ -118,7 +123,7 @@ def _row(
     exams = [read_exam_name(name) for name in values("organ") + values("procedure")]
     sides = {exam.side for exam in exams if exam.side}
     for cell in values("side"):
-        if side := _SIDE_LETTERS.get(cell.lower()) or read_exam_name(cell).side:
+        if side := _SIDES.get(cell.lower().rstrip(".")) or read_exam_name(cell).side:
             sides = (sides - {"both"}) | {side}  # a lesion on one side, in an exam of both
         else:
             message = f"its side is '{cell}', not left, right or both."
