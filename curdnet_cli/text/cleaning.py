@@ -41,7 +41,7 @@ _RADICALS = str.maketrans(
 _LOOK_ALIKE = re.compile(r"[\xa0\u2000-\u200a\u202f\u2e80-\u2fdf\uf900-\ufb06]")
 
 _ENDED = re.compile(
-    r"(?:[.。!?;:】\]=*_-]|[.。][)\"”]|[:–—-] ?(?i:no|not|无|未见|有)"
+    r"(?:[.。!?;:】\]=*_-]|[.。][)\"”]|(?:[:–—=?\t-]|\.\.)\s*(?i:no|not|无|未见|有)|[a-z] +No"
     r"|(?:结节|[肿包]块|结石|钙化)未见)$"
 )
 _UNFINISHED = re.compile(

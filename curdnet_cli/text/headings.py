@@ -68,7 +68,7 @@ _HEADINGS = {
         r"(?:(?:patient|pt|exam\w*|study|order|visit|report|hospital|nhs|medical record|account"
         r"|encounter|accession|service|scan|case) )(?:id|no\.?|number|#|date(?:/time)?|time|status"
         r"|type|class|location|code|age|sex)|mrn?#?|urn|id|dob|d\.o\.b\.?|born|acc(?:ession)? ?#?"
-        r"|date(?: of \w+|/time| \w+ed)?|time|(?<!tional )(?<!fetal )age(?:/\w+)?|sex(?:/age)?"
+        r"|date(?: of \w+|/time| \w+ed)?|time|age(?:/\w+)?|sex(?:/age)?"
         r"|gender|address|(?:tele)?phone|tel|fax|e-?mail|ward|room|bed|facility|hospital"
         r"|institution|department|dept|clinic|insurance|cpt(?: code)?|icd\S*|workstation(?: id)?",
         r"性别|年龄|出生(?:日期|年月)|(?:住院|门诊|检查|超声|病历|病案|登记|影像|申请单?|就诊|体检"
@@ -87,7 +87,7 @@ _HEADINGS = {
         r"(?:处理|随访|医[师生])?建议|处理意见",
     ),
     "findings": (
-        rf"{_SCAN}?(?:findings?(?:\(s\))?{_AND}|observations?|description|results?|narrative)"
+        rf"{_SCAN}?(?:finding(?:s|\(s\)){_AND}|observations?|description|results?|narrative)"
         r"|report(?: text| body)?",
         r"(?:超声波?|超音波|彩超|B超|影像学?|检查|声像图?){1,2}(?:所见|描述|表现|发现)|所见|描述"
         r"|报告内容",
@@ -106,6 +106,13 @@ _RULED = r"(?:[ \t]*+[#*=_-]*+[ \t]*+$(?:\n[=_-]{3,}$)?)"
 _SUBHEADING = re.compile(
     rf"{_OPEN}(?:[【\[](?P<bracketed>[^\n】\]]{{1,30}})[】\]]:?"
     rf"|(?P<label>[^\W\d_][\w /&()#'-]{{0,39}}?){_CLOSE}(?!\d\d))[ \t]*"
+)
+_ENDS_IN_A_STRUCTURE = re.compile(
+    rf"(?:^|\n|[.;] )(?:\w+ )?(?:{ANATOMY.pattern}|surgical|\w+ectomy|gestational) \Z",
+    re.IGNORECASE,
+)
+_ENDS_IN_A_SIDE = re.compile(
+    r"(?:^|\n)(?:(?:left|right)(?: breast| lobe)?|[左右]侧?(?:乳[腺房]?|叶)?):?\s*\Z", re.IGNORECASE
 )
 _GAPS = re.compile(rf"(?<=[{HAN}]) {{1,4}}(?=[{HAN}](?: {{1,4}}[{HAN}]){{0,4}} ?[:】\n])")
 _MAY_HAVE_HEADINGS = re.compile(r"[:\n【\[]|[A-Z]{5}| [-–] ")
@@ -132,8 +139,9 @@ def _heading_pattern(named: tuple[str, ...]) -> re.Pattern[str]:
         rf"|(?<=[{HAN}]{{4}}) |(?-i:(?<=[A-Z]{{7}})\.? (?=[A-Z][a-z]|\d\. |A )))"
         # Within a line, a heading follows a stop or a gap, or else it is told by its capital.
         rf"|(?:(?<=[.。;!?,，|)\t])|(?<=[.;!?,|\s] )|(?<=[{HAN}\d] )|(?<= )(?-i:(?=[A-Z])))"
-        rf"(?P<inline>{label}){_CLOSE}"
-        rf"|(?<![院前次日月年])(?=[{HAN}]{{4}}|姓名|性别|年龄)(?P<joined>{chinese}) ?:",
+        rf"(?=[^:\n]{{1,60}}+:)(?P<inline>{label}){_CLOSE}"
+        rf"|(?=[{HAN}]{{2,10}}+ ?:)(?<![院前次日月年])(?=[{HAN}]{{4}}|姓名|性别|年龄)"
+        rf"(?P<joined>{chinese}) ?:",
         re.IGNORECASE | re.MULTILINE,
     )
 
@@ -204,6 +212,12 @@ def _headings(folded: str, named: tuple[str, ...]) -> Iterator[Section]:
 def _matches(text: str, named: tuple[str, ...], places: range | list[int]) -> Iterator[Section]:
     for match in _heading_pattern(named).finditer(text):
         kind = _kind(match[match.lastgroup or 0].lower(), named)
+        # "Thyroid Bed:" and "Left Breast Findings:" are subheadings that end in a heading's word.
+        before = text[max(0, match.start() - 24) : match.start()]
+        if kind in ("header", *OWN) and match["inline"] and _ENDS_IN_A_STRUCTURE.search(before):
+            continue
+        if kind == "findings" and not named and _ENDS_IN_A_SIDE.search(before):
+            continue
         yield Section(kind, places[match.start()], places[match.end() - 1] + 1, 0)
 
 

@@ -1,6 +1,7 @@
 """Which language a data set's reports are in."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
@@ -30,25 +31,28 @@ def detect_language(reports: Iterable[str]) -> str:
     return max(("zh", "en", "other"), key=votes.__getitem__)
 
 
-def is_foreign(report: str) -> bool:
-    """Whether a report shows itself to be neither English nor Chinese. A few words may not."""
+def presume_language(report: str) -> str:
+    """The language of one report, which is English unless it shows otherwise.
+
+    A few words, such as "Cholelithiasis.", are too few to show that they are English.
+    """
+    report = unicodedata.normalize("NFKC", PLACEHOLDER.sub(" ", report))
     if _KANA.search(report):
-        return True
+        return "other"
+    han, words = len(_HAN.findall(report)), _WORD.findall(_HAN.sub(" ", report))
+    if han and han >= len(words) / 2:
+        return "zh"
     english, foreign = _votes(report)
-    return not _is_chinese(report) and foreign > english
+    return "other" if foreign > english else "en"
 
 
 def _language(report: str) -> str:
     if _KANA.search(report):
         return "other"
-    if _is_chinese(report):
+    if len(_HAN.findall(report)) >= max(1, len(_WORD.findall(report))):
         return "zh"
     english, foreign = _votes(report)
     return "en" if english > foreign and english >= len(_WORD.findall(report)) / 12 else "other"
-
-
-def _is_chinese(report: str) -> bool:
-    return len(_HAN.findall(report)) >= max(1, len(_WORD.findall(report)))
 
 
 def _votes(report: str) -> tuple[int, int]:

@@ -14,6 +14,7 @@ from curdnet_cli.text.sentences import PLACEHOLDER, split_sentences
 
 # 左右 is "about" after a size, and "transverse" before 径.
 _SIDE = re.compile(r"\b(?:left|right|lt|rt)\b|(?<!左)右|左(?!右)", re.IGNORECASE)
+_ITEM = re.compile(r"^(?:\(?\d\d?[.)、](?!\d)|[-*•])\s*")
 
 
 def lend_sentences(report: str) -> list[tuple[str, str | None]]:
@@ -29,6 +30,7 @@ def lend_sentences(report: str) -> list[tuple[str, str | None]]:
         heading = report[section.start : section.body]
         for sentence in split_sentences(report[section.body : section.end]) or [""]:
             kept = kept_of(sentence.lstrip(), names)[0] if section.kind in OWN else ""
+            kept = _ITEM.sub("", kept)
             kept = _SIDE.sub("_Side_", blank_judgements(mask_report(kept)))
             says_something = re.search(r"[^\W\d_]", PLACEHOLDER.sub("", kept))
             gap = len(sentence) - len(sentence.lstrip())

@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 from curdnet_cli.errors import CurdnetError
+from curdnet_cli.text.characters import fold
 from curdnet_cli.text.organs import SIDES, canonical_organ
 
 MAX_BYTES = 1 << 20
@@ -34,7 +35,7 @@ def _compile(written: object) -> re.Pattern[str]:
     # Patterns are normalised as reports are. A full-width bracket stays a bracket, and no group.
     source = re.sub(
         r"[^\x00-\x7f]",
-        lambda character: re.escape(unicodedata.normalize("NFKC", character[0])),
+        lambda character: re.escape(unicodedata.normalize("NFKC", fold(character[0]))),
         "|".join(_ALTERNATIVES.validate_python(written)),
     )
     if "\b" in source:
@@ -63,6 +64,9 @@ class Grammar(_Table):
     negation_after: Pattern = _NEVER
     negation_end: Pattern = _NEVER
     ignore: Pattern = _NEVER
+    not_a_finding: Pattern = _NEVER
+    location: Pattern = _NEVER
+    side_heading: Pattern = _NEVER
     left: Pattern = _NEVER
     right: Pattern = _NEVER
     both_sides: Pattern = _NEVER

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from curdnet_cli.text.characters import HAN, fold, has_han
 from curdnet_cli.text.headings import find_sections
-from curdnet_cli.text.language import is_foreign
+from curdnet_cli.text.language import presume_language
 from curdnet_cli.text.sentences import split_sentences
 from curdnet_cli.text.terms import ANATOMY, LESION, OBSERVATION, is_ordinary
 
@@ -16,7 +16,7 @@ HONORIFIC = "(?:女士|先生|小姐|太太|阿姨|[副主治任院]{0,3}医[师
 
 _CAPITALISED = r"(?:[A-Z]['’])?[A-ZÀ-Þ][^\W\d_]+(?:-[^\W\d_]+)?"
 _RUN = rf"{_CAPITALISED}(?:,? (?:[A-Z]\.? |(?:van|von|de|der|al|bin) ){{0,2}}{_CAPITALISED}){{0,3}}"
-_TITLED = re.compile(rf"{TITLE} ?(?:[A-Z]\. ?){{0,3}}({_RUN})|({_RUN}),? {CREDENTIAL}")
+_TITLED = re.compile(rf"{TITLE} ?(?:[A-Z]\. ?){{0,3}}({_RUN})|\b({_RUN}),? {CREDENTIAL}")
 _RUNS = re.compile(rf"(?<![\w'’-]){_RUN}(?!\w)")
 _WORD = re.compile(rf"[^\W\d_{HAN}]{{2,}}(?:['’][^\W\d_]{{2,}})?")
 _NOT_A_NAME = re.compile(
@@ -66,7 +66,7 @@ def find_names(report: str) -> set[str]:
         if section.kind in ("name", "signature"):
             spans += _field_words(folded, section.body, section.end)
     # German gives every noun a capital, so the capital says nothing there.
-    if not is_foreign(report):
+    if presume_language(report) != "other":
         at = 0
         for sentence in split_sentences(folded):
             spans += [(at + start, at + end) for start, end in _unusual_words(sentence)]

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from curdnet_cli.text.characters import HAN, fold, has_han
+from curdnet_cli.text.masking import mask_report
 from curdnet_cli.text.names import CREDENTIAL, HONORIFIC, TITLE, name_pattern
 from curdnet_cli.text.terms import ANATOMY, LESION, OBSERVATION
 
@@ -53,12 +54,12 @@ _REASONS = {
     ),
     "history": _either(
         r"history|hx|h/o|s/p|status.post|post.?(?:op|surg|treat|radi|biops|proced|partum|menop"
-        r"|chemo)\w*|\w+(?:ectom|otom|ostom|plast)(?:y|ies)|surg(?:ery|eries|ical\w*)"
+        r"|chemo)\w*|[a-z]+(?:ectom|otom|ostom|plast)(?:y|ies)|surg(?:ery|eries|ical\w*)"
         r"|operat(?:ion|ed|ive)|resect\w+|excis\w+|removed|removal|ablat\w+|transplant\w*|implants?"
         r"|augmentation|reconstruct\w+|scar(?<!central scar)(?<!radial scar)|incision\w*|clips?"
         r"|stents?|(?:thyroid|tumou?r) bed|remnant|residual (?:thyroid|lobe|gland|tumou?r)"
-        r"|recurren\w+|\w*therapy|chemo\w*|radiation|radioiodine|treat(?:ed|ment)|medicat\w+"
-        r"|tamoxifen|letrozole|\w*thyroxine|methimazole|taking|biops(?:y|ied)|fna|aspirat\w+"
+        r"|recurren\w+|[a-z]*therapy|chemo\w*|radiation|radioiodine|treat(?:ed|ment)|medicat\w+"
+        r"|tamoxifen|letrozole|[a-z]*thyroxine|methimazole|taking|biops(?:y|ied)|fna|aspirat\w+"
         r"|patholog(?:y|ically.proven)(?<!no pathology)(?= (?:show|reveal|confirm|was|result))"
         r"|histolog\w+|cytolog\w+|proven|known|diagnosed|underwent|undergo\w+|had|patient|pt|she"
         r"|her|he|his|mother|father|sister|brother|daughter|aunt|grandmother|husband|wife|family"
@@ -81,15 +82,15 @@ _REASONS = {
         r"|re-?demonstrat\w+|persist\w+|new(?:ly)?|no longer|now|resol(?:ved|ving|ution)"
         r"|(?:no|without) (?:\w+ )?(?:change|growth)|(?:not|has|have) (?:\w+ )?changed"
         r"|(?:in|de)creas(?:e|ing) in (?:size|number)|(?:in|de)creased from|grown|improv\w+"
-        r"|worse\w+|as before|(?:has|have) (?:\w+ly )?(?:in|de)creased|(?:up|down) from"
-        r"|was (?:\d|_[23SN])\w*|baseline|last (?:\w+ )?(?:year|month|week|exam\w*|study|scan|visit"
-        rf"|ultrasound)|outside (?:study|exam\w*|imaging|facility)|{_OTHER_EXAM}"
-        r"|(?:study|exam\w*|ultrasound|scan) (?:of|from|dated|on|in) (?:\d{4}|\d+/|_DATE_)"
-        r"|(?-i:_DATE_)",
-        r"前次|上次|前片|旧片|[较同如比]前(?![方壁缘后])|[与和同较][^，,。;]{0,20}(?:检查|超声|结果"
-        r"|报告|[年月日])[^，,。;]{0,4}(?:比|对照)|[无未](?:见)?(?:明显|显著)?变化|变化不"
-        r"|新[发增见]|仍|消失(?<!门消失)(?<!结构消失)|外院|[年月周天]前|[年月]余|去年|钼靶|核磁"
-        r"|磁共振|复查|原(?:有|结节|大小|为|约)",
+        r"|worse\w+|before|followed|than (?:on|in|at) (?:the |_|\d)\w*"
+        r"|(?:19|20)\d\d (?:exam|stud|scan|ultra)\w*|(?:has|have) (?:\w+ly )?(?:in|de)creased"
+        r"|(?:up|down) from|was (?:\d|_[23SN])\w*|baseline|last (?:\w+ )?(?:year|month|week|exam\w*"
+        rf"|study|scan|visit|ultrasound)|outside (?:study|exam\w*|imaging|facility)|{_OTHER_EXAM}"
+        r"|(?:study|exam\w*|ultrasound|scan) (?:of|from|dated|on|in) (?:\d{4}|\d+/|_DATE_)",
+        r"前次|上次|前片|旧片|[较同如比]前(?![方壁缘后])|旧检|对照|(?<![^，,。;])对比(?!增|度)"
+        r"|[与和同较][^，,。;]{0,20}(?:检查|超声|结果|报告|[年月日])[^，,。;]{0,4}(?:比|对照)"
+        r"|[无未](?:见)?(?:明显|显著)?变化|变化不|新[发增见]|仍|消失(?<!门消失)(?<!结构消失)|外院"
+        r"|[年月周天]前|[年月]余|去年|钼靶|核磁|磁共振|复查|原(?:有|结节|大小|为|约)",
     ),
 }
 
@@ -158,7 +159,7 @@ _REWRITES = [
 ]
 _STILL_THERE = re.compile(
     r"\b(?:is|are|remains?|has|have) (?:\w+ly |not )?(?:unchanged|stable|changed|(?:in|de)creased"
-    r"|grown)(?: in (?:size|number|appearance))?",
+    r"|grown)(?: in (?:size|number|appearance))?|\b(?:was|has been) (?:previously )?biopsied[^,;]*",
     re.IGNORECASE,
 )
 _CLAUSE_START = re.compile(
@@ -215,7 +216,10 @@ def impersonal(sentence: str, names: frozenset[str] = frozenset()) -> tuple[str,
 @lru_cache(maxsize=1 << 14)
 def _reason(folded: str) -> str | None:
     found = (reason for reason, pattern in _REASONS.items() if pattern.search(folded))
-    return next(found, "name" if "\0" in folded else None)
+    if reason := next(found, "name" if "\0" in folded else None):
+        return reason
+    # A date belongs to another exam, or to the day of a call or a signature.
+    return "comparison" if "_DATE_" in mask_report(folded) else None
 
 
 def _article(found: re.Match[str]) -> str:

@@ -19,6 +19,7 @@ from curdnet_cli.text.terms import LESION, OBSERVATION
 _MODALITY = re.compile(
     r"\b(?:us|ultraso\w+|sonogra\w+|report)\b|超声|彩超|超音波|报告", re.IGNORECASE
 )
+_STAMP = re.compile(r"[-=_*~ ]{3,}|\W*(?:final|preliminary|verified|draft|end)(?: \w+)?\W*", re.I)
 _IDENTIFIER = re.compile("_(?:ID|DATE)_")
 _REPEATED_ADVICE = re.compile(r"(_Advice_[.。;；]?)(?:\s*(?:\d[.)、] ?|[-*•] )?_Advice_[.。;；]?)+")
 
@@ -106,12 +107,12 @@ def _with_gap(text: str, gone: str) -> str:
 
 
 def _is_a_header(sentence: str) -> bool:
-    """A title, a rule, or a line of little more than a date or an id."""
+    """A title, a rule, a stamp, or a line of little more than a date or an id."""
     if OBSERVATION.search(sentence) or LESION.search(sentence):
         return False
     masked = mask_report(sentence)
     line = PLACEHOLDER.sub(" ", masked).strip()
-    if _IDENTIFIER.search(masked) or re.fullmatch(r"[-=_*~ ]{3,}", line):
+    if _IDENTIFIER.search(masked) or _STAMP.fullmatch(line):
         return True
     short = len(line) <= 20 if has_han(line) else len(line.split()) <= 8
     titled = short and not re.search(r"[.。:]", line) and _MODALITY.search(line)

@@ -16,7 +16,7 @@ ABBREVIATION = (
 _OPENER = r"(?:The|There|This|These|No|An?|It|In|Normal|Both|Left|Right)\b"
 _END = re.compile(
     rf"{ABBREVIATION}(?: ?[A-Z]\.)*"
-    r"|(?:^[ \t]*|(?<=[.:;] )|(?<=[.:;]  ))\d\d?\.(?<!: [2-9]\.)(?<!: \d\d\.)(?=[ \t]+\S)"
+    r"|(?:^[ \t]*\d?|(?<=[.:;] )|(?<=[.:;]  ))\d\.(?<!: [2-9]\.)(?=[ \t]+\S)"
     # An initial, as in "Ann B. Example", but not the letter of "segment V. The".
     rf"|(?<![\w/-])(?<!egment )(?<!evel )(?<!ype )(?<!itis )(?<!RADS )(?<!ory )(?<!ity )"
     rf"(?:[A-Z]\.){{1,3}}(?= (?!{_OPENER})[A-Z])"

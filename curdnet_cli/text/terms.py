@@ -7,7 +7,9 @@ import re
 
 
 def _words(stems: str) -> str:
-    return rf"(?<![a-z])(?:{'|'.join(stems.split())})(?:e?s)?(?![a-z])"
+    # Letters alone, since a run of Chinese characters would be one long word to search through.
+    choices = "|".join(stems.replace(r"\w", "[a-z]").split())
+    return rf"(?<![a-z])(?:{choices})(?:e?s)?(?![a-z])"
 
 
 _ANATOMY = _words(

@@ -3,6 +3,7 @@
 import csv
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -94,7 +95,17 @@ EXAMPLES = [
 ]
 
 
-@pytest.mark.parametrize(("organ", "report", "findings"), EXAMPLES)
+def other_hospitals():
+    for line in Path(__file__).with_name("other_hospitals.txt").read_text("utf-8").splitlines():
+        if "|" not in line:
+            organ = line.strip("[]")
+        elif not line.startswith("#"):
+            text, names = line.split("|")
+            findings = set().union(*(SHORT.get(name, {name}) for name in names.split()))
+            yield organ, text.strip().replace("⏎", "\n"), findings
+
+
+@pytest.mark.parametrize(("organ", "report", "findings"), [*EXAMPLES, *other_hospitals()])
 def test_reads_what_is_asserted(organ, report, findings):
     assert read_findings(report, organ) == findings
 
