@@ -1,0 +1,63 @@
+"""From a frame to the tissue that the lesion finder sees: grey, cropped, and with no marks."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from curdnet_cli.imaging.calipers import PixelBox, find_marks, paint_out, scan_box
+
+_LARGEST_SIDE = 512  # marks are painted out at no more than this size, which bounds the time
+
+
+@dataclass(frozen=True)
+class Tissue:
+    pixels: np.ndarray
+    """(height, width) grey levels of the scan alone."""
+    window: PixelBox
+    """Where the scan lies in the frame."""
+    calipers: np.ndarray
+    """(sets, 4) boxes of what calipers measured, as fractions of the scan's sides."""
+    appearance: np.ndarray
+    """What a scanner and its export give to every frame, whatever the frame shows."""
+
+
+def read_tissue(frame: Image.Image) -> Tissue:
+    marks, grey = find_marks(frame), frame.convert("L")
+    window = left, top, right, bottom = scan_box(np.asarray(grey))
+    scan, ink = grey.crop(window), marks.ink[top:bottom, left:right]
+    if (factor := math.ceil(max(scan.size) / _LARGEST_SIDE)) > 1:
+        scan = scan.reduce(factor)
+        ink = np.asarray(Image.fromarray(ink.view(np.uint8) * 255).reduce(factor)) > 0
+    pixels = np.asarray(paint_out(scan, ink))
+    corners = np.array(marks.boxes, np.float32).reshape(-1, 4) - (left, top, left, top)
+    calipers = (corners / ((right - left, bottom - top) * 2)).clip(0, 1).astype(np.float32)
+    return Tissue(pixels, window, calipers, _appearance(frame, window, pixels))
+
+
+def resized(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    return np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR))
+
+
+def _appearance(frame: Image.Image, window: PixelBox, pixels: np.ndarray) -> np.ndarray:
+    """The layout, the tint, the grey map, and the speckle's grain along and across the beam."""
+    left, top, right, bottom = window
+    layout = [
+        *np.divide(window, frame.size * 2),
+        math.log(frame.width / frame.height),
+        math.log((right - left) / (bottom - top)),
+    ]
+    small = np.asarray(frame.convert("RGB").resize((32, 32), Image.Resampling.NEAREST, window))
+    colours = small.reshape(-1, 3).astype(np.float32)
+    tint = np.median((colours[:, ::2] - colours[:, 1:2]) / (colours[:, 1:2] + 20), axis=0)
+    scan = resized(pixels, (192, 128)).astype(np.float32) / 255
+    levels = np.quantile(scan[::4, ::4], (0.05, 0.25, 0.5, 0.75, 0.99))
+    rim = [scan[:4].mean(), scan[-8:].mean(), scan[:24, :12].mean(), scan[:24, -12:].mean()]
+    grain = []
+    for plane in (pixels.astype(np.float32) / 255, scan, cv2.pyrDown(scan)):
+        for dx, dy in (2, 0), (0, 2):
+            bend = cv2.Sobel(plane, -1, dx, dy, ksize=1)
+            grain.append(math.log((np.abs(bend).mean() + 1e-4) / (plane.std() + 1e-2)))
+    return np.array([*layout, *tint, *levels, *rim, *grain], np.float32)

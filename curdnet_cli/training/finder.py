@@ -1,0 +1,131 @@
+"""Training the lesion finder from outlines, calipers, normal exams and reports."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from curdnet_cli.corpus.cases import OutlinedScan
+from curdnet_cli.imaging.images import Box
+from curdnet_cli.model.finder import LesionFinder, LesionHead
+from curdnet_cli.model.finder_settings import FinderSettings
+from curdnet_cli.model.finder_spots import PEAK_CELLS
+from curdnet_cli.model.hardware import Hardware
+from curdnet_cli.progress import SILENT, Progress
+from curdnet_cli.training.finder_calibration import calibrate
+from curdnet_cli.training.finder_views import Bag, LabelledExam, ViewStore
+
+_BATCH = 24  # bags
+_FEWEST_STEPS = 150
+_LEARNING_RATE = 3e-3
+
+
+def train_finder(
+    exams: Sequence[LabelledExam],
+    scans: Sequence[OutlinedScan],
+    settings: FinderSettings,
+    mask_box: Box | None,
+    hardware: Hardware,
+    seed: int,
+    progress: Progress = SILENT,
+    parent: LesionFinder | None = None,
+) -> LesionFinder | None:
+    """Fit on train and calibrate on val. None if train lacks lesions or normal tissue.
+
+    With a `parent`, its shape is kept and its head is trained further.
+    """
+    train = [exam for exam in exams if exam.case.split == "train"]
+    outlined = [scan for scan in scans if scan.split == "train"]
+    has_lesions = any(exam.lesion for exam in train) or any(scan.boxes for scan in outlined)
+    if not has_lesions or not (outlined or any(not exam.lesion for exam in train)):
+        lacking = "is free of lesions" if has_lesions else "states a lesion"
+        outcome = (
+            "the first model's lesion finder is kept" if parent else "no lesion finder is trained"
+        )
+        progress.warn(
+            f"No training report {lacking}, so {outcome}. Add such cases, or outlined scans with "
+            "`curdnet index-dataset PATH --outlines TABLE`."
+        )
+        return parent
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        finder = _start_from(parent, settings) if parent else LesionFinder.untrained(settings)
+    store = ViewStore(finder.to(hardware.device).encoder, mask_box, seed, progress)
+    bags = store.augmented(train, outlined, settings.finder_views)
+    fit_head(finder, bags, seed, progress, fresh=parent is None)
+    calibrate(finder, bags, store.validation(exams, scans), seed, progress)
+    return finder
+
+
+def _start_from(parent: LesionFinder, settings: FinderSettings) -> LesionFinder:
+    finder = LesionFinder.restore(
+        parent.spec(), {k: v.clone() for k, v in parent.weights().items()}
+    )
+    effort = {"finder_views": settings.finder_views, "finder_epochs": settings.finder_epochs}
+    finder.settings = finder.settings.changed(effort)
+    return finder
+
+
+def fit_head(
+    finder: LesionFinder,
+    bags: Sequence[Bag],
+    seed: int,
+    progress: Progress = SILENT,
+    fresh: bool = True,
+) -> None:
+    head, size = finder.head, min(_BATCH, len(bags))
+    if fresh:
+        sample = torch.cat(
+            [bag.features()[0].flatten(0, 1) for bag in bags[:: 1 + len(bags) // 200]]
+        )
+        head.mean.copy_(sample.mean(dim=0))
+        head.spread.copy_(sample.std(dim=0).clamp(min=1e-4))
+    steps = max(_FEWEST_STEPS, finder.settings.finder_epochs * len(bags) // size)
+    rate = _LEARNING_RATE if fresh else _LEARNING_RATE / 3
+    optimizer = torch.optim.AdamW(head.requires_grad_().train().parameters(), weight_decay=0.05)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, rate, total_steps=steps, pct_start=0.1
+    )
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        order = torch.cat([torch.randperm(len(bags)) for _ in range(steps * size // len(bags) + 1)])
+        batches = order[: steps * size].view(steps, size).tolist()
+        for batch in progress.track(batches, steps, "Training the lesion finder"):
+            optimizer.zero_grad()
+            _loss(head, [bags[i] for i in batch]).backward()
+            torch.nn.utils.clip_grad_norm_(head.parameters(), 1.0)
+            optimizer.step()
+            schedule.step()
+    head.requires_grad_(False).eval()
+
+
+def _loss(head: LesionHead, bags: Sequence[Bag]) -> Tensor:
+    """Each cell against its outline, and each bag's highest score against its label."""
+    device = head.mean.device
+    codes, low, step, targets = (
+        torch.cat([getattr(bag, name) for bag in bags]).to(device)
+        for name in ("codes", "low", "step", "targets")
+    )
+    if torch.rand(()) < 0.5:
+        codes, targets = codes.flip(2), targets.flip(2)
+    owners = torch.tensor([i for i, bag in enumerate(bags) for _ in bag.codes], device=device)
+    lesion = torch.tensor([bag.lesion for bag in bags], device=device)
+    logits = head(codes.float().mul_(step).add_(low)).flatten(1)  # (views, cells)
+    targets = targets.flatten(1).float()
+    fullest = targets.amax(dim=1, keepdim=True)
+    targets, placed = targets / fullest.clamp(min=1), fullest > 0
+
+    # A small lesion counts as much as a large one.
+    missed = (F.softplus(-logits) * targets).sum(dim=1) / targets.sum(dim=1).clamp(min=1)
+    invented = (F.softplus(logits) * (1 - targets)).mean(dim=1)
+    # Where a report's lesion could be anywhere, it is still true that most tissue is normal.
+    known = torch.where(placed[:, 0] | ~lesion[owners], 1.0, 0.1)
+    dense = (known * (0.25 * missed + 4 * invented)).mean()
+
+    allowed = logits.masked_fill(placed & (targets == 0), -20)
+    counts = torch.where(placed, (targets > 0).sum(dim=1, keepdim=True), PEAK_CELLS)
+    counted = torch.arange(PEAK_CELLS, device=device) < counts
+    peaks = (allowed.topk(PEAK_CELLS).values * counted).sum(dim=1) / counted.sum(dim=1)
+    best = peaks.new_zeros(len(bags)).scatter_reduce(0, owners, peaks, "amax", include_self=False)
+    return dense + 0.5 * F.binary_cross_entropy_with_logits(best, 0.01 + 0.97 * lesion.float())

@@ -1,0 +1,265 @@
+"""What the lesion finder trains on: augmented views of frames, as features, through the cache."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from PIL import Image
+from safetensors.torch import save
+from torch import Tensor
+
+from curdnet_cli.corpus.cases import Case, OutlinedScan
+from curdnet_cli.corpus.outlines.masks import lesion_mask
+from curdnet_cli.imaging.calipers import draw_calipers, paint_out
+from curdnet_cli.imaging.images import Box, read_frames
+from curdnet_cli.model.finder import CELLS, TissueEncoder
+from curdnet_cli.model.finder_frames import Tissue, read_tissue, resized
+from curdnet_cli.progress import Progress
+from curdnet_cli.storage import files
+from curdnet_cli.storage.cache import cache_folder
+from curdnet_cli.training.features import read_entry, write_entry
+
+_VERSION = 1  # raise it when a view's pixels or targets change
+_MOST_FILES = 16  # read of one exam
+_MOST_UNMARKED = 8  # frames in which an exam's lesion is sought when none has calipers
+_MOST_VAL_FRAMES = 2000
+_MOST_ROUNDS = 6  # views of one frame, however few frames there are
+_OUTLINED_SHARE = 0.5  # the most of the views that go to outlined scans, when there are exams too
+
+
+@dataclass(frozen=True)
+class LabelledExam:
+    case: Case
+    lesion: bool
+    """Whether its report states one."""
+
+
+Example = LabelledExam | OutlinedScan
+
+
+@dataclass(frozen=True)
+class Bag:
+    """Views of one exam or outlined scan. If it has a lesion, then at least one view shows it."""
+
+    example: Example
+    codes: Tensor
+    """(views, rows, columns, channels) features, in steps of `step` above `low`, a byte each."""
+    low: Tensor
+    step: Tensor
+    targets: Tensor
+    """(views, cell rows, cell columns): how much of a cell is known to be lesion, of 255."""
+    calipers: Tensor
+    """(sets, 5): the view, and the box in fractions. Only views that are not augmented have any."""
+    appearance: Tensor
+    """(views, values), of the frames as they were before augmentation."""
+
+    @property
+    def organ(self) -> str:
+        example = self.example
+        return example.organ if isinstance(example, OutlinedScan) else example.case.organ
+
+    @property
+    def lesion(self) -> bool:
+        if isinstance(self.example, OutlinedScan):
+            return bool(self.targets.any())
+        return self.example.lesion
+
+    def features(self) -> Tensor:
+        return torch.addcmul(self.low, self.codes.float(), self.step)
+
+
+class ViewStore:
+    def __init__(
+        self, encoder: TissueEncoder, mask: Box | None, seed: int, progress: Progress
+    ) -> None:
+        self._encoder, self._mask, self._seed, self._progress = encoder, mask, seed, progress
+        weights = {k: v.cpu().contiguous() for k, v in encoder.state_dict().items()}
+        key = ["finder", _VERSION, hashlib.sha256(save(weights)).hexdigest(), encoder.size, mask]
+        self._folder = cache_folder("features") / files.digest(key)
+
+    def plain(self, examples: Sequence[Example], label: str) -> Iterator[Bag]:
+        """The frames as a draft sees them."""
+        for example in self._progress.track(examples, len(examples), label):
+            yield self._bag(example, None)
+
+    def validation(
+        self, exams: Sequence[LabelledExam], scans: Sequence[OutlinedScan]
+    ) -> Iterator[Bag]:
+        """Plain views of val, or of a sample of it where it is large."""
+        examples: list[Example] = [exam for exam in exams if exam.case.split == "val"]
+        examples += [scan for scan in scans if scan.split == "val"]
+        sample, frames = [], 0
+        for example in self._shuffled(examples):
+            if frames < _MOST_VAL_FRAMES:
+                sample.append(example)
+                images = example.case.images if isinstance(example, LabelledExam) else [example]
+                frames += min(len(images), _MOST_FILES)
+        return self.plain(sample, "Calibrating the lesion finder")
+
+    def augmented(
+        self, exams: Sequence[LabelledExam], scans: Sequence[OutlinedScan], views: int
+    ) -> list[Bag]:
+        """About `views` views. An outline teaches most, so outlined scans are seen more often."""
+        fair = max(2.25 * len(scans), views * len(scans) / max(len(scans) + len(exams), 1))
+        for_scans = min(fair, _OUTLINED_SHARE * views) if exams else views
+        bags = self._fill(scans, int(for_scans), "Viewing outlined scans")
+        return bags + self._fill(exams, views - len(bags), "Viewing exams for lesions")
+
+    def _shuffled(self, examples: Sequence[Example]) -> list[Example]:
+        """In an order that new examples do not disturb, so that the cache is reused."""
+        return sorted(examples, key=lambda example: files.digest([self._seed, _identity(example)]))
+
+    def _fill(self, examples: Sequence[Example], views: int, label: str) -> list[Bag]:
+        order = self._shuffled(examples)
+        turns = [(example, turn) for turn in range(_MOST_ROUNDS) for example in order]
+        bags: list[Bag] = []
+        made = 0
+        for wanted in self._progress.track(range(views), views, label):
+            if made <= wanted and len(bags) < len(turns):
+                bags.append(self._bag(*turns[len(bags)]))
+                made += len(bags[-1].codes)
+        return bags
+
+    def _bag(self, example: Example, turn: int | None) -> Bag:
+        key = files.digest([_identity(example), None if turn is None else [turn, self._seed]])
+        entry = self._folder / key[:2] / key
+        if (tensors := read_entry(entry, self._progress)) is None:
+            tensors = self._compute(example, turn, np.random.default_rng(int(key, 16)))
+            write_entry(entry, tensors)
+        return Bag(example, **tensors)
+
+    def _compute(
+        self, example: Example, turn: int | None, rng: np.random.Generator
+    ) -> dict[str, Tensor]:
+        if isinstance(example, OutlinedScan):
+            frames, may_zoom = [_outlined_frame(example, self._mask)], bool(turn)
+        else:
+            frames = _exam_frames(example, self._mask, rng, training=turn is not None)
+            # A crop could lose a lesion whose place is not known.
+            placed = not example.lesion or frames[0][1].any()
+            may_zoom = placed and rng.random() < 0.35
+        views = [(tissue.pixels, outline) for tissue, outline in frames]
+        if turn is not None:
+            beside = isinstance(example, OutlinedScan) and bool(turn) and rng.random() < 0.25
+            views = [_augmented(*view, rng, may_zoom, beside) for view in views]
+        rows, columns = self._encoder.grid
+        pixels = np.stack([resized(view, self._encoder.size) for view, _ in views])
+        features = self._encoder(torch.from_numpy(pixels)).cpu()
+        low = features.amin(dim=(1, 2), keepdim=True)
+        step = (features.amax(dim=(1, 2), keepdim=True) - low).clamp(min=1e-6) / 255
+        cells = columns * CELLS, rows * CELLS
+        targets = [cv2.resize(o, cells, interpolation=cv2.INTER_AREA) for _, o in views]
+        calipers = [
+            (view, *box)
+            for view, (tissue, _) in enumerate(frames)
+            for box in tissue.calipers
+            if turn is None
+        ]
+        return {
+            "codes": ((features - low) / step).round().to(torch.uint8),
+            "low": low,
+            "step": step,
+            "targets": torch.from_numpy(np.stack(targets)),
+            "calipers": torch.tensor(calipers, dtype=torch.float32).reshape(-1, 5),
+            "appearance": torch.from_numpy(np.stack([tissue.appearance for tissue, _ in frames])),
+        }
+
+
+def _identity(example: Example) -> list[object]:
+    if isinstance(example, OutlinedScan):
+        marked = [example.boxes, example.polygons, example.outline_digests]
+        return [example.image_digest, *marked]
+    return [sorted(example.case.image_digests), example.lesion]
+
+
+def _outlined_frame(scan: OutlinedScan, mask: Box | None) -> tuple[Tissue, np.ndarray]:
+    frame = read_frames(Path(scan.image), mask)[0]
+    tissue = read_tissue(frame)
+    left, top, right, bottom = tissue.window
+    outline = lesion_mask(scan, frame.size)[top:bottom, left:right].astype(np.uint8) * 255
+    return tissue, resized(outline, tissue.pixels.shape[::-1])
+
+
+def _exam_frames(
+    exam: LabelledExam, mask: Box | None, rng: np.random.Generator, training: bool
+) -> list[tuple[Tissue, np.ndarray]]:
+    """Frames of an exam, each with the lesion that its calipers outline."""
+    paths = [
+        path for _, path in sorted(zip(exam.case.image_digests, exam.case.images, strict=True))
+    ]
+    # Every frame of a normal exam is normal, so one of each exam gives the most variety.
+    one = training and not exam.lesion
+    chosen = rng.permutation(len(paths))[: 1 if one else _MOST_FILES]
+    tissues = [read_tissue(frame) for i in chosen for frame in read_frames(Path(paths[i]), mask)]
+    if training:
+        tissues = [tissues[i] for i in rng.permutation(len(tissues))]
+        measured = [tissue for tissue in tissues if len(tissue.calipers)]
+        tissues = tissues[:1] if one else measured[:2] or tissues[:_MOST_UNMARKED]
+    frames = []
+    for tissue in tissues[:_MOST_FILES]:
+        outline = np.zeros_like(tissue.pixels)
+        # In a normal exam, calipers measure something normal.
+        for box in tissue.calipers if exam.lesion else ():
+            low, high = box.reshape(2, 2) * outline.shape[::-1]
+            ellipse = ((low + high) / 2).tolist(), np.maximum(high - low, 3).tolist(), 0
+            cv2.ellipse(outline, ellipse, 255, -1)
+        frames.append((tissue, outline))
+    return frames
+
+
+def _augmented(
+    pixels: np.ndarray, outline: np.ndarray, rng: np.random.Generator, zoom: bool, beside: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The scan as another scanner might show it, with its outline."""
+    if rng.random() < (0.25 if outline.any() else 0.4):
+        pixels = _with_decoy(pixels, rng)
+    window = _crop(outline, rng, zoom, beside)
+    pixels, outline = pixels[window], outline[window]
+    if rng.random() < 0.5:
+        pixels, outline = pixels[:, ::-1], outline[:, ::-1]
+    scan = pixels.astype(np.float32) / 255
+    unit = max(scan.shape) / 256
+    if (texture := rng.random()) < 0.2:
+        scan = cv2.GaussianBlur(scan, (0, 0), unit * rng.uniform(0.5, 1.2))
+    elif texture < 0.4:
+        grains = max(2, int(scan.shape[0] / unit / 1.3)), max(2, int(scan.shape[1] / unit / 2.5))
+        speckle = cv2.resize(rng.standard_normal(grains, np.float32), scan.shape[::-1])
+        scan = scan * (1 + rng.uniform(0.05, 0.2) * speckle)
+    depth = np.linspace(-0.5, 0.5, len(scan), dtype=np.float32)[:, None]
+    gain = np.exp(rng.normal(0, 0.12) + rng.normal(0, 0.3) * depth)
+    scan = scan.clip(0) ** float(np.exp(rng.normal(0, 0.22))) * gain
+    return (255 * scan.clip(0, 1)).astype(np.uint8), np.ascontiguousarray(outline)
+
+
+def _with_decoy(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Calipers on a random spot, so that neither a smudge nor a missed cross means a lesion."""
+    drawn = draw_calipers(Image.fromarray(pixels), rng)
+    if rng.random() < 0.3:
+        opacity = rng.uniform(0.4, 1)
+        return cv2.addWeighted(np.asarray(drawn), opacity, pixels, 1 - opacity, 0)
+    ink = cv2.dilate((np.asarray(drawn) != pixels).view(np.uint8), np.ones((3, 3), np.uint8))
+    return np.asarray(paint_out(drawn, ink > 0))
+
+
+def _crop(
+    outline: np.ndarray, rng: np.random.Generator, zoom: bool, beside: bool
+) -> tuple[slice, slice]:
+    """A window that keeps the lesion or, if one is found, that lies `beside` it."""
+    height, width = outline.shape
+    whole = int(outline.sum())
+    for attempt in range(40):
+        across = rng.uniform(0.4, 0.85) if zoom else rng.uniform(0.92, 1)
+        down = min(1, across * rng.uniform(0.9, 1.5)) if zoom else rng.uniform(0.88, 1)
+        x, y = rng.uniform(0, 1 - across), rng.uniform(0, 1 - down) * rng.random()
+        window = np.s_[
+            int(y * height) : int((y + down) * height) + 1,
+            int(x * width) : int((x + across) * width) + 1,
+        ]
+        kept = int(outline[window].sum())
+        if kept == 0 if beside and attempt < 20 else kept >= 0.85 * whole:
+            return window
+    return np.s_[:, :]

@@ -1,0 +1,155 @@
+"""The finder is trained once where calipers give every lesion away, and then shown other scans."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+from safetensors.torch import load, save
+
+from curdnet_cli.corpus.cases import OutlinedScan
+from curdnet_cli.corpus.phantom import normal_tissue_box, with_calipers
+from curdnet_cli.drafting.lesions import find_lesions, search_frames
+from curdnet_cli.errors import CurdnetError
+from curdnet_cli.model.finder import LesionFinder
+from curdnet_cli.progress import Progress
+from curdnet_cli.storage.files import file_digest
+from tests.finder_scans import ORGAN, centre_is_in, scan, train, write_exams
+
+
+class Warnings(Progress):
+    def __init__(self):
+        self.said = []
+
+    def warn(self, message):
+        self.said.append(message)
+
+
+@pytest.fixture(scope="module")
+def exams(tmp_path_factory):
+    return write_exams(tmp_path_factory.mktemp("exams"), 100, calipers=True)
+
+
+@pytest.fixture(scope="module")
+def finder(exams):
+    return train(exams)
+
+
+@pytest.fixture(scope="module")
+def lesions():
+    rng = np.random.default_rng(1)
+    return [scan(True, rng) for _ in range(20)]
+
+
+@pytest.fixture(scope="module")
+def normals():
+    rng = np.random.default_rng(2)
+    return [scan(False, rng).image for _ in range(20)]
+
+
+def search(finder, *images):
+    return search_frames(finder, [(f"{i}.png", 0, image) for i, image in enumerate(images)], ORGAN)
+
+
+def boxed(finder, scans):
+    found = [search(finder, drawn.image).lesions for drawn in scans]
+    return sum(bool(f) and centre_is_in(f[0].box, s.box) for f, s in zip(found, scans, strict=True))
+
+
+def test_it_finds_lesions_that_have_no_calipers(finder, lesions):
+    assert boxed(finder, lesions) >= 18
+
+
+def test_calipers_on_normal_tissue_make_no_lesion(finder, normals):
+    rng = np.random.default_rng(3)
+    marked = [with_calipers(image, normal_tissue_box(ORGAN, rng)) for image in normals]
+    assert sum(search(finder, image).likely for image in marked) <= 2
+
+
+def test_a_lesion_tells_whether_calipers_lie_on_it(finder, lesions):
+    drawn = lesions[0]
+    (plain,) = search(finder, drawn.image).lesions
+    (marked,) = search(finder, with_calipers(drawn.image, drawn.box)).lesions
+    assert marked.calipers and not plain.calipers
+
+
+def test_normal_frames_neither_hide_a_lesion_nor_add_up_to_one(finder, lesions, normals):
+    found = search(finder, *normals[:5], lesions[0].image, *normals[5:10])
+    assert [lesion.image for lesion in found.lesions] == ["5.png"]
+    assert found.probability == found.lesions[0].probability > 0.5
+    assert search(finder, *normals[:12]).probability < 0.5
+
+
+def test_a_box_is_in_the_pixels_of_the_users_picture(finder, lesions):
+    drawn = lesions[1]
+    screen = Image.new("L", (1200, 800))
+    screen.paste(drawn.image.resize((576, 576)), (500, 100))
+    expected = 3 * np.array(drawn.box) + (500, 100, 500, 100)
+    assert np.abs(search(finder, screen).lesions[0].box - expected).max() < 45
+
+
+def test_a_lesion_that_shows_for_a_second_of_a_loop_is_one_lesion(
+    finder, lesions, normals, tmp_path
+):
+    pages = [normals[0]] * 60 + [lesions[0].image] * 30 + [normals[1]] * 60
+    pages[0].save(tmp_path / "loop.tif", save_all=True, append_images=pages[1:])
+    (lesion,) = find_lesions(finder, [tmp_path / "loop.tif"], ORGAN, None).lesions
+    assert 60 <= lesion.frame < 90 and lesion.image == str(tmp_path / "loop.tif")
+
+
+def test_two_lesions_of_a_loop_stay_two(finder, lesions):
+    frames = [lesions[0].image] * 3 + [ImageOps.mirror(lesions[0].image)] * 3
+    found = search_frames(finder, [("loop", i, frame) for i, frame in enumerate(frames)], ORGAN)
+    assert sorted(lesion.frame // 3 for lesion in found.lesions) == [0, 1]
+
+
+def test_another_scanner_is_unfamiliar_and_a_long_exam_is_not(finder, normals):
+    other = normals[0].crop((20, 20, 170, 130)).resize((640, 400)).point(lambda v: v**1.2 / 3)
+    assert search(finder, other).unfamiliar
+    assert not search(finder, *normals).unfamiliar
+
+
+@pytest.mark.parametrize("size", [(1, 1), (5, 900), (300, 200)])
+def test_a_blank_picture_is_unfamiliar(finder, size):
+    assert search(finder, Image.new("RGB", size)).unfamiliar
+
+
+def test_it_is_restored_from_json_and_safetensors(finder, lesions):
+    spec, weights = json.loads(json.dumps(finder.spec())), load(save(finder.weights()))
+    image = lesions[0].image
+    assert search(LesionFinder.restore(spec, weights), image) == search(finder, image)
+    with pytest.raises(CurdnetError, match="record is damaged"):
+        LesionFinder.restore(spec | {"calibration": 3}, weights)
+    weights.popitem()
+    with pytest.raises(CurdnetError, match="weights do not fit"):
+        LesionFinder.restore(spec, weights)
+
+
+def test_reports_alone_teach_it_where_no_scan_has_calipers(lesions, normals, tmp_path):
+    finder = train(write_exams(tmp_path, 80, calipers=False), views=112)
+    assert sum(search(finder, drawn.image).likely for drawn in lesions) >= 17
+    assert sum(search(finder, image).likely for image in normals) <= 3
+
+
+def test_a_few_outlines_train_it_repeatably_and_leave_its_parent_alone(finder, lesions, tmp_path):
+    scans = []
+    for number, drawn in enumerate(lesions[:2]):
+        drawn.image.save(path := tmp_path / f"{number}.png")
+        scans.append(
+            OutlinedScan(
+                path.stem, "set", ORGAN, "train", str(path), file_digest(path), (drawn.box,)
+            )
+        )
+    before, warnings = save(finder.weights()), Warnings()
+    first, second = (train([], scans, views=16, parent=finder, progress=warnings) for _ in range(2))
+    assert save(first.weights()) == save(second.weights()) != before == save(finder.weights())
+    assert "probabilities and threshold are rough" in warnings.said[0]
+    assert boxed(first, lesions) >= 16
+
+
+@pytest.mark.parametrize("lesion", [True, False])
+def test_one_kind_of_report_trains_no_finder(exams, lesion):
+    warnings = Warnings()
+    assert train([replace(exam, lesion=lesion) for exam in exams], progress=warnings) is None
+    assert "no lesion finder is trained" in warnings.said[0]
