@@ -20,7 +20,7 @@ _END = re.compile(
     # An initial, as in "Ann B. Example", but not the letter of "segment V. The".
     rf"|(?<![\w/-])(?<!egment )(?<!evel )(?<!ype )(?<!itis )(?<!RADS )(?<!ory )(?<!ity )"
     rf"(?:[A-Z]\.){{1,3}}(?= (?!{_OPENER})[A-Z])"
-    r"|(?P<end>[。！？；]+\s*|[.!?;]+\s+|\n\s*)",
+    r"|(?P<end>[。！？；]+\s*|(?<![.!?;])[.!?;]++\s+|\n\s*)",
     re.MULTILINE,
 )
 _CLAUSE_END = re.compile(r"[，。；！？;!?\n]|[.,](?!\d)")
