@@ -245,8 +245,13 @@ def _findings_resume(folded: str, section: Section, within_a_line: bool) -> int 
     """Where a section such as the history gives way to findings that have no heading."""
     text = folded[section.body : section.end]
     at = section.end - len(text.lstrip())
+    # Under a heading on its own line, the whole of the first paragraph is the section's.
+    whole_paragraph = text.lstrip(" ").startswith("\n") and "\n\n" in text.strip()
     for before, sentence in pairwise(split_sentences(text.lstrip())):
         at += len(before)
+        if whole_paragraph and before.count("\n") < 2:
+            continue
+        whole_paragraph = False
         label = _SUBHEADING.match(sentence)
         structure = label and ANATOMY.search(label[0]) and "\n" in before
         seen = OBSERVATION.search(sentence) and not _REPORTED.search(sentence)

@@ -39,8 +39,13 @@ _ADVICE = re.compile(
     r"|(?:clinical|mammographic) correlation|(?:routine|annual|continued?) (?:\w+ ){0,2}"
     r"(?:screening|surveillance|mammogra\w+)|repeat (?:\w+ ){1,2}in|refer(?:ral)? to|no further"
     r"|(?:meets?|meeting) (?:\w+ ){0,2}criteria|amenable to|requir(?:es|ing))\b"
-    r"|(?P<chinese>建议|请(?:结合|于|定期|随)|必要时|定期|随[访诊]|追踪|进一步|(?<!术后)复[查诊])",
+    r"|(?P<chinese>建议|请(?:结合|于|定期|随)|必要时|定期|随[访诊]|追踪|进一步"
+    r"|(?<![术疗]后)复[查诊])",
     re.IGNORECASE,
+)
+_THIS_EXAM = re.compile(
+    r"(?:follow.?up|routine|annual|随[访诊]|复查).{0,60}(?:\b(?:shows|demonstrates|reveals)\b|见)",
+    re.I,
 )
 _TOLD = re.compile(r"\b(?:discussed|communicated|conveyed|relayed|given to|informed)\b|告知", re.I)
 _CLAUSE_START = re.compile(
@@ -70,6 +75,9 @@ def blank_advice(sentence: str) -> str:
     folded = fold(sentence)
     cue = _ADVICE.search(folded)
     if not cue or _TOLD.search(folded, 0, cue.end() + 20):
+        return sentence
+    # "Follow-up ultrasound shows a cyst" is this exam, and no advice.
+    if _THIS_EXAM.match(folded, cue.start()):
         return sentence
     starts = [found.end() for found in _CLAUSE_START.finditer(folded) if found.end() <= cue.start()]
     start = starts[0] if _CONDITION.match(folded) else starts[-1]

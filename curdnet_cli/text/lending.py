@@ -9,7 +9,7 @@ from curdnet_cli.text.headings import OWN, find_sections
 from curdnet_cli.text.judgements import blank_judgements
 from curdnet_cli.text.masking import find_values, mask_report
 from curdnet_cli.text.names import find_names, name_pattern
-from curdnet_cli.text.sections import kept_of
+from curdnet_cli.text.sections import Sieve
 from curdnet_cli.text.sentences import PLACEHOLDER, split_sentences
 
 # 左右 is "about" after a size, and "transverse" before 径.
@@ -24,12 +24,12 @@ def lend_sentences(report: str) -> list[tuple[str, str | None]]:
     None for a sentence that states no finding.
     """
     report = clean_report(report)
-    names = frozenset(find_names(report))
+    sieve = Sieve.of(report)
     lent: list[tuple[str, str | None]] = []
     for section in find_sections(report):
         heading = report[section.start : section.body]
         for sentence in split_sentences(report[section.body : section.end]) or [""]:
-            kept = kept_of(sentence.lstrip(), names)[0] if section.kind in OWN else ""
+            kept = sieve.keep(sentence.lstrip())[0] if section.kind in OWN else ""
             kept = _ITEM.sub("", kept)
             kept = _SIDE.sub("_Side_", blank_judgements(mask_report(kept)))
             says_something = re.search(r"[^\W\d_]", PLACEHOLDER.sub("", kept))

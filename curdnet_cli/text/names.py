@@ -33,7 +33,7 @@ _EPONYM = re.compile(
     r"|hernia|\w+itis|catheter|transducer|probe)",
     re.IGNORECASE,
 )
-_INSIDE = re.compile(r"[a-z],? \(?(?:[A-Z]\. ?)*$|^\W*(?:[A-Z]\. ?)+$")
+_INSIDE = re.compile(r"[a-z],? \(?(?:[A-Z]\. ?)*$|(?:^|\W)(?:[A-Z]\. ?)+$")
 _ACTS = re.compile(r"['’]s | (?:has|had|reports|states|presents|returns|denies|feels|was told)\b")
 
 _SURNAME = (
@@ -138,7 +138,7 @@ def _unusual_words(sentence: str) -> Iterator[tuple[int, int]]:
             named = full_name and (alone or not sentence.isupper())
             named = named and min(len(word[0]) for word in words) > 2 and len(run[0]) > 9
         else:
-            unusual = [word for word in unusual if word[0][-2:].islower()]
+            unusual = [word for word in unusual if not word[0].removesuffix("s").isupper()]
             named = full_name or bool(_ACTS.match(after) or (whole and _INSIDE.search(before)))
         if named and not after.startswith(":") and "RADS" not in run[0].upper():
             yield from (word.span() for word in unusual)

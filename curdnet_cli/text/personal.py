@@ -66,14 +66,14 @@ _REASONS = {
         r"|familial|brca\d?|complain\w+|present(?:s|ed|ing) (?:with|for)|reports|reported\w*|states"
         r"|denies|palpa\w+|felt|pain\w*|symptom\w*|concern(?!s? for)|pregnant|lactating"
         r"|breast.?feeding|smok\w+|alcohol(?! related)|diabet\w+|hepatitis [bc]|hiv|carrier"
-        r"|survivor|trauma|evaluate for|rule out|r/o|follow.?up (?:of|for)"
-        r"|(?:elevated|abnormal|raised) (?:lfts?|tsh|afp|liver \w+)",
+        r"|survivor|long.?standing|elsewhere|son|trauma|evaluate for|rule out|r/o"
+        r"|follow.?up (?:of|for)|(?:elevated|abnormal|raised) (?:lfts?|tsh|afp|liver \w+)",
         r"术[后前区式中]|手术|切除|[全次]切|摘除|根治|保乳|清扫|旋切|消融|移植|植入|假体|隆[胸乳]"
         r"|置管|引流|支架|穿刺|活检|病理(?!性)|确诊|证实|已知|[化放治]疗|服[用药]|口服|用药|切口"
         r"|[瘢疤]痕|残[余叶留腔](?!尿)|复发|原[^，,。;]{0,8}区|(?<![a-z])ca(?![a-z\d])|史|既往|曾"
-        r"|患者|病人|患儿|家属|[母父]亲|姐姐|妹妹|家族|自[述诉觉扪]|主诉|所[指述诉]|[触扪]及|疼"
-        r"|[胀腹隐]痛|[哺泌]乳期|怀孕|妊娠期|产后|绝经|[乙丙]肝|糖尿病|高血压(?<!门脉高血压)"
-        r"|[就来]诊|[入住来]院|体检|外伤|临床诊断",
+        r"|患者|病人|患儿|家属|本人|其[母父姐妹]|[母父]亲|姐姐|妹妹|家族|自[述诉觉扪]|主诉"
+        r"|所[指述诉]|[触扪]及|疼|[胀腹隐]痛|[哺泌]乳期|怀孕|妊娠期|产后|绝经|[乙丙]肝|糖尿病"
+        r"|高血压(?<!门脉高血压)|[就来]诊|[入住来]院|体检|外伤|临床诊断",
     ),
     "comparison": _either(
         r"prior|previous\w*|earlier|formerly|compar(?:ed|ison)(?! (?:to"
@@ -81,8 +81,8 @@ _REASONS = {
         r"|side|lobe|gland)\b)|since|ago|unchanged|stab(?:le|ility)|interval|again"
         r"|re-?demonstrat\w+|persist\w+|new(?:ly)?|no longer|now|resol(?:ved|ving|ution)"
         r"|(?:no|without) (?:\w+ )?(?:change|growth)|(?:not|has|have) (?:\w+ )?changed"
-        r"|(?:in|de)creas(?:e|ing) in (?:size|number)|(?:in|de)creased from|grown|improv\w+"
-        r"|worse\w+|before|followed|than (?:on|in|at) (?:the |_|\d)\w*"
+        r"|(?:in|de)creas(?:e|ing) in (?:size|number)|(?:in|de)creased from|grown|doubled|shrunk"
+        r"|improv\w+|worse\w+|before|followed|than (?:on|in|at) (?:the |_|\d)\w*"
         r"|(?:19|20)\d\d (?:exam|stud|scan|ultra)\w*|(?:has|have) (?:\w+ly )?(?:in|de)creased"
         r"|(?:up|down) from|was (?:\d|_[23SN])\w*|baseline|last (?:\w+ )?(?:year|month|week|exam\w*"
         rf"|study|scan|visit|ultrasound)|outside (?:study|exam\w*|imaging|facility)|{_OTHER_EXAM}"
@@ -126,6 +126,13 @@ _REWRITES = [
         (
             r"\(?于?(?:患者|病人)?(?:所[指述诉]|自[述诉]|触及)[^，,。;:]{0,6}?处\)?(?=可?见"
             r"|可?探及)",
+            "",
+            "history",
+        ),
+        (
+            r" (?:in|at|of|over) the (?:[\w'’]+ )?(?:area|site|region) of (?:[\w'’]+ ){0,3}"
+            r"(?:pain|concern|tenderness|lump|abnormality)\b[^,;]{0,60}?"
+            r"(?= (?:demonstrates|shows|reveals))",
             "",
             "history",
         ),

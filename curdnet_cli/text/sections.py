@@ -3,18 +3,20 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Self
 
 from curdnet_cli.text.characters import fold, has_han
 from curdnet_cli.text.cleaning import clean_report
 from curdnet_cli.text.headings import OWN, Section, find_sections
 from curdnet_cli.text.headings import split_heading as split_heading
 from curdnet_cli.text.judgements import blank_advice
+from curdnet_cli.text.language import presume_language
 from curdnet_cli.text.masking import mask_report
 from curdnet_cli.text.names import find_names
 from curdnet_cli.text.organs import KNOWN_ORGANS, canonical_organ
 from curdnet_cli.text.personal import Dropped, impersonal
 from curdnet_cli.text.sentences import PLACEHOLDER, split_sentences
-from curdnet_cli.text.terms import LESION, OBSERVATION
+from curdnet_cli.text.terms import LESION, OBSERVATION, speaks_of_images
 
 _MODALITY = re.compile(
     r"\b(?:us|ultraso\w+|sonogra\w+|report)\b|超声|彩超|超音波|报告", re.IGNORECASE
@@ -31,13 +33,43 @@ class Learnable:
     dropped: tuple[Dropped, ...]
 
 
+@dataclass(frozen=True)
+class Sieve:
+    """Judges the sentences of one report's findings."""
+
+    names: frozenset[str]
+    familiar: bool
+    """Whether the report is in words that curdnet knows, so that other words stand out."""
+
+    @classmethod
+    def of(cls, report: str, names: Iterable[str] = ()) -> Self:
+        familiar = presume_language(report) != "other" and OBSERVATION.search(fold(report))
+        return cls(frozenset((*names, *find_names(report))), bool(familiar))
+
+    def keep(self, sentence: str) -> tuple[str, list[Dropped]]:
+        """What may be learned from a sentence, not yet masked, and what may not."""
+        heading, rest = split_heading(sentence)
+        if impersonal(heading, self.names)[1]:
+            heading, rest = "", sentence
+        advised = blank_advice(rest)
+        kept, dropped = impersonal(advised, self.names)
+        if advised != rest:
+            dropped.append(Dropped(rest.strip(), "advice"))
+        if kept and _is_a_header(fold(heading + kept)):
+            return "", [Dropped(sentence.strip(), "header")]
+        # No list holds every way to tell a history, so a sentence must also look like a finding.
+        if kept and self.familiar and not speaks_of_images(fold(heading + kept)):
+            return "", [Dropped(sentence.strip(), "no finding")]
+        return (heading + kept if kept or not rest else ""), dropped
+
+
 def learnable(report: str, names: Iterable[str] = (), sections: Iterable[str] = ()) -> Learnable:
     """The findings and impression of a report, and what was left out, with the reason.
 
     `names` are people known to be in it. `sections` are the headings to learn, if not the usual.
     """
     report = clean_report(report)
-    people = frozenset((*names, *find_names(report)))
+    sieve = Sieve.of(report, names)
     dropped: list[Dropped] = []
     text = ""
     for section in find_sections(report, tuple(sections)):
@@ -45,7 +77,7 @@ def learnable(report: str, names: Iterable[str] = (), sections: Iterable[str] = 
         heading, body = report[section.start : section.body], report[section.body : section.end]
         kept = ""
         if section.kind in (*OWN, "advice"):
-            kept = _join(_kept_sentences(body, section, people, dropped))
+            kept = _join(_kept_sentences(body, section, sieve, dropped))
         elif whole.strip():
             dropped.append(Dropped(whole.strip(), section.kind))
         if kept.strip():
@@ -56,28 +88,14 @@ def learnable(report: str, names: Iterable[str] = (), sections: Iterable[str] = 
     return Learnable(mask_report(_REPEATED_ADVICE.sub(r"\1", text).strip()), tuple(dropped))
 
 
-def kept_of(sentence: str, names: frozenset[str]) -> tuple[str, list[Dropped]]:
-    """What may be learned from one sentence of the findings, not yet masked, and what may not."""
-    heading, rest = split_heading(sentence)
-    if impersonal(heading, names)[1]:
-        heading, rest = "", sentence
-    advised = blank_advice(rest)
-    kept, dropped = impersonal(advised, names)
-    if advised != rest:
-        dropped.append(Dropped(rest.strip(), "advice"))
-    if kept and _is_a_header(fold(heading + kept)):
-        return "", [Dropped(sentence.strip(), "header")]
-    return (heading + kept if kept or not rest else ""), dropped
-
-
 def _kept_sentences(
-    body: str, section: Section, names: frozenset[str], dropped: list[Dropped]
+    body: str, section: Section, sieve: Sieve, dropped: list[Dropped]
 ) -> Iterator[tuple[str, str]]:
     """Each sentence, and what is kept of it."""
     text = body.lstrip()
     yield body[: len(body) - len(text)], body[: len(body) - len(text)]
     for sentence in split_sentences(text):
-        kept, gone = kept_of(sentence, names)
+        kept, gone = sieve.keep(sentence)
         if section.kind == "advice" and kept and not re.search("rads|tr[1-5]", kept, re.IGNORECASE):
             kept = "_Advice_" + sentence[len(sentence.rstrip(".。;； \n")) :]
             gone = [Dropped(sentence.strip(), "advice")]

@@ -5,6 +5,8 @@ Patterns here see folded text. Which finding a sentence asserts is the lexicons'
 
 import re
 
+from curdnet_cli.text.characters import has_han
+
 
 def _words(stems: str) -> str:
     # Letters alone, since a run of Chinese characters would be one long word to search through.
@@ -47,11 +49,12 @@ LESION = re.compile(
 OBSERVATION = re.compile(
     rf"{_SEEN}|\d ?[cm]m\b|_(?:[23]DS|S[CM]M)_|\bno (?:\w+ ){{0,3}}{_LESION}"
     r"|回[声音]|[可未]见|见[一数多]|探及|大小|形态|边[界缘]|血流|包膜|均匀|正常|如常|异常|扩张|紊乱"
-    r"|清晰|规[整则]|光滑|毛糙|[内直]径|声影|增[厚宽粗]|[实囊]性|声像",
+    r"|清晰|规[整则]|光滑|毛糙|[内直]径|声影|衰减|增[厚宽粗]|[实囊]性|声像",
     re.IGNORECASE,
 )
 """Words with which a report describes what is on the screen."""
 
+_TERSE = re.compile(r"^\W*(?:no|none)\b|_Advice_|\d ?(?:%|ml|kpa)|[无未]|显示|约|\d[类级分]", re.I)
 _ORDINARY = re.compile(
     "|".join((_ANATOMY, _LESION, _SEEN))
     + "|"
@@ -66,7 +69,7 @@ _ORDINARY = re.compile(
         simple complex complicated mixed fatty fat fluid free dense density focal diffuse\w* round
         coarse fine punctate parallel wide\w* tall\w* than ill well defined distinct indistinct
         angular stable unchanged negative positive probabl\w+ possibl\w+ likely high\w* low very
-        absent present clear intact limited complete total partial\w* main common size shape
+        absent present clear trace intact limited complete total partial\w* main common size shape
         length width depth height volume diameter distance level zone area region site side
         surface contour border texture echotexture pattern feature finding impression result
         report exam study scan image imaging ultrasound sono\w+ mammo\w+ colou?r doppler cdfi
@@ -94,3 +97,11 @@ _ORDINARY = re.compile(
 def is_ordinary(word: str) -> bool:
     """Whether an English word, or a part of a hyphenated one, is common in reports."""
     return _ORDINARY.search(word) is not None
+
+
+def speaks_of_images(sentence: str) -> bool:
+    """Whether an English or Chinese sentence has the words of a finding at all."""
+    if any(pattern.search(sentence) for pattern in (ANATOMY, LESION, OBSERVATION, _TERSE)):
+        return True
+    words = re.findall("[A-Za-z]{4,}", sentence)
+    return not has_han(sentence) and 2 * sum(map(is_ordinary, words)) > len(words) - (not words)

@@ -72,6 +72,10 @@ LAYOUTS = {
     "RECOMMENDATION: See Dr Madeup. Repeat scan in 12 months.\n*** Final ***": (
         "**Findings**\nLiver Bed: Clear.\nRECOMMENDATION: _Advice_."
     ),
+    "CLINICAL INFORMATION:\nLump.\nHypoechoic on a friend's scanner.\n\nThere is a mass.\n"
+    "SOCIAL: Lives alone. Case reviewed with Jo Wu.\nApproved: K. Falsetti": "There is a mass.",
+    "Scanning in the area of pain shows a cyst. Came with a neighbour.": "Scanning shows a cyst.",
+    "肝癌介入治疗后复查，肝右叶见高回声。其母有肝癌。已作说明。": "肝右叶见高回声。",
     "I. INDICATION\nNodule.\nII. FINDINGS\nNo nodule.\nADDENDUM: There is a cyst.": (
         "II. FINDINGS\nNo nodule."
     ),
