@@ -33,7 +33,8 @@ _SEEN = _words(
     r"""\w*echo\w* seen identified visuali[sz]ed visible noted measur\w+ margin \w*circumscribed
     normal\w* unremarkable homogene\w+ heterogene\w+ dilat\w+ enlarged shadow\w* enhancement
     vascularity avascular flow patent oval irregular smooth solid cystic spongiform thicken\w+
-    there\s(?:is|are) appears demonstrates shows contains \w+-?rads tr[1-5] benign suspicious"""
+    there\s(?:is|are) appears demonstrates shows contains \w+-?rads tr[1-5] benign suspicious
+    intact preserved (?:is|are)\s(?:clear|thin|distended|contracted|obscured)"""
 )
 
 ANATOMY = re.compile(
