@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
+from pydicom.sr.coding import Code
 
 
 def dicom_dataset(pixels, *, photometric=None, bits=None, regions=(), **tags):
@@ -67,3 +68,39 @@ def _region(left, top, right, bottom):
     region.RegionLocationMinX0, region.RegionLocationMinY0 = left, top
     region.RegionLocationMaxX1, region.RegionLocationMaxY1 = right, bottom
     return region
+
+
+def scaled_region(box, mm_per_pixel):
+    region = _region(*box)
+    region.PhysicalUnitsXDirection = region.PhysicalUnitsYDirection = 3  # centimetres
+    region.PhysicalDeltaX = region.PhysicalDeltaY = mm_per_pixel / 10
+    return region
+
+
+def report_item(name, value=None, *children):
+    """An item of a structured report. A name or value is a pydicom code, or a maker's own words.
+
+    With no value it is a container, and with a number it is a length in centimetres.
+    """
+    item = Dataset()
+    item.RelationshipType = "CONTAINS"
+    item.ConceptNameCodeSequence = [_concept(name)]
+    if value is None:
+        item.ValueType, item.ContinuityOfContent = "CONTAINER", "SEPARATE"
+    elif isinstance(value, float):
+        measured = Dataset()
+        measured.NumericValue = value
+        measured.MeasurementUnitsCodeSequence = [_concept(Code("cm", "UCUM", "centimeter"))]
+        item.ValueType, item.MeasuredValueSequence = "NUM", [measured]
+    else:
+        item.ValueType, item.ConceptCodeSequence = "CODE", [_concept(value)]
+    if children:
+        item.ContentSequence = list(children)
+    return item
+
+
+def _concept(code):
+    code = code if isinstance(code, Code) else Code(code[:16], "99MADEUP", code)
+    concept = Dataset()
+    concept.CodeValue, concept.CodingSchemeDesignator, concept.CodeMeaning = code[:3]
+    return concept

@@ -68,6 +68,9 @@ class Region:
     spacing_mm: tuple[float, float] | None
     """A pixel's width and height. None where an axis is time or speed, as in a Doppler trace."""
 
+    def holds(self, x: float, y: float) -> bool:
+        return self.box[0] <= x < self.box[2] and self.box[1] <= y < self.box[3]
+
 
 def identify(path: Path) -> Identity | None:
     """Read from the header alone. None if the file is no DICOM, or its header is damaged."""

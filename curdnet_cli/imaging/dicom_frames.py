@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import numpy as np
 from PIL import Image
@@ -128,7 +128,7 @@ class DicomFrames:
 
         if self._decoder.is_native:
             self._stream.seek(self._start)
-            options = self._options | {"number_of_frames": self.count}
+            options: dict[str, Any] = self._options | {"number_of_frames": self.count}
             samples, found = self._decoder.as_array(self._stream, index=index, **options)
             return samples, str(found["photometric_interpretation"])
         frame = self._compressed(index)
