@@ -14,7 +14,7 @@ from PIL import Image
 
 from curdnet_cli.progress import SILENT, Progress
 
-_THUMBNAIL, _COARSE, _FINE = 48, 24, 128
+_THUMBNAIL, _FINE = 48, 128
 _FREQUENCIES = 9
 _ALIKE = 0.8
 # Different frames of three hospitals stay below 0.2, and most copies of one frame are above 0.7.
@@ -40,11 +40,12 @@ def near_duplicates(
 ) -> Iterator[tuple[int, int]]:
     """Pairs of positions that show one frame. The first of a pair is among the first `queries`."""
     fine = lru_cache(maxsize=2048)(lambda at: _grey(read(at), _FINE))
-    known = np.stack([_pattern(each, _WINDOWS[0]) for each in thumbnails])
+    down = np.stack([_cosines(top, height) for _, top, _, height in _WINDOWS])
+    across = np.stack([_cosines(left, width)[1:].T for left, _, width, _ in _WINDOWS])
+    known = np.concatenate([_patterns(each, down[:1], across[:1]) for each in thumbnails])
     found = set()
     for query in progress.track(range(queries), queries, "Looking for near-duplicates"):
-        patterns = np.stack([_pattern(thumbnails[query], window) for window in _WINDOWS])
-        likeness = patterns @ known.T  # (windows, pictures)
+        likeness = _patterns(thumbnails[query], down, across) @ known.T  # (windows, pictures)
         likeness[:, query] = 0
         best = likeness.max(axis=0)
         alike, misses = np.flatnonzero(best > _ALIKE), 0
@@ -77,12 +78,19 @@ def _view(picture: np.ndarray, warp: np.ndarray, side: int) -> np.ndarray:
     return cv2.warpAffine(picture, warp, (side, side), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
-def _pattern(pixels: bytes, window: Sequence[float]) -> np.ndarray:
-    """A window's low frequencies, without the horizontal layers that most scans share."""
+def _cosines(start: float, length: float) -> np.ndarray:
+    """The lowest waves of a cosine transform over part of a thumbnail's side."""
+    edges = ((np.arange(_THUMBNAIL + 1) / _THUMBNAIL - start) / length).clip(0, 1)
+    waves = np.arange(1, _FREQUENCIES)[:, None] * np.pi
+    # Each wave is integrated over each pixel, so a window need not end on a pixel's edge.
+    return np.diff([edges, *(np.sqrt(2) * np.sin(waves * edges) / waves)]).astype(np.float32)
+
+
+def _patterns(pixels: bytes, down: np.ndarray, across: np.ndarray) -> np.ndarray:
+    """A unit vector for each window. `across` has no flat wave, as most scans share layers."""
     small = np.frombuffer(pixels, np.uint8).reshape(_THUMBNAIL, _THUMBNAIL)
-    view = _view(small, _warp(window, _THUMBNAIL, _COARSE), _COARSE).astype(np.float32)
-    pattern = cv2.dct(view)[:_FREQUENCIES, 1:_FREQUENCIES].ravel()
-    return pattern / (np.linalg.norm(pattern) + 1e-3)
+    patterns = (down @ small @ across).reshape(len(down), -1)
+    return patterns / (np.linalg.norm(patterns, axis=1, keepdims=True) + 1e-3)
 
 
 def _speckle_agreement(first: np.ndarray, window: Sequence[float], second: np.ndarray) -> float:

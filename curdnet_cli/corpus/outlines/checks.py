@@ -103,7 +103,7 @@ def _outline_boxes(path: Path, size: tuple[int, int]) -> Iterator[PixelBox]:
         )
     if mask[0].all() and mask[-1].all() and mask[:, 0].all() and mask[:, -1].all():
         raise CurdnetError(f"the outline {path} is white all round. It must be white on lesions.")
-    patches = cv2.connectedComponentsWithStats(mask.astype(np.uint8))[2][1:].tolist()
+    patches = cv2.connectedComponentsWithStats(mask.view(np.uint8))[2][1:].tolist()
     for rank, (left, top, width, height, area) in enumerate(sorted(patches, key=lambda p: -p[4])):
         if rank == 0 or area >= _SPECK * mask.size:
             yield left, top, left + width, top + height
