@@ -1,7 +1,9 @@
 """`curdnet judge`, against a chat server on loopback that misbehaves on request."""
 
 import json
+import shutil
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -29,7 +31,7 @@ def fails(status, message="", **headers):
 
 
 def pair_of(request):
-    return tuple(json.loads(request["messages"][1]["content"]).values())
+    return tuple(json.loads(request["messages"][-1]["content"].splitlines()[-1]).values())
 
 
 def truthful(request):
@@ -224,7 +226,7 @@ def test_passing_faults_are_retried_and_retry_after_is_honoured(run, server):
     [
         (fails(401, "Bad key sk-wrong"), 1, r"refused the key: HTTP 401 \(Bad key \[key\]\)"),
         (fails(404, "no such model"), 1, "no such model.*--llm"),
-        (fails(400, "bad template"), 1, "bad template"),
+        (fails(400, "bad template"), 3, "bad template"),
         (fails(307, Location="/elsewhere"), 1, "a redirect"),
         (fails(429, Retry_After="3600"), 1, "wait of 3600 s"),
         (fails(500), 5, "failed 5 times: HTTP 500"),
@@ -277,6 +279,71 @@ def test_fields_that_a_reasoning_model_refuses_are_dropped(run, server):
 
     server.answer = fussy
     assert judge(run, server)["controls"]["passed"]
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        fails(400, "The response was filtered due to the content management policy."),
+        fails(400, "系统检测到输入可能包含敏感内容"),
+        fails(400, "This model's maximum context length is 512 tokens."),
+        fails(403, "Your input was flagged."),
+    ],
+    ids=range(4),
+)
+def test_pairs_that_the_server_refuses_cost_only_themselves(run, server, refusal):
+    server.answer = lambda r: refusal if "liver cyst" in pair_of(r)[0] else truthful(r)
+    result = judge(run, server, limit=None)
+    assert result["pairs"] == {"total": 60, "unreadable": 30}
+    assert result["organs"]["thyroid"]["trained"]["top"] == 1
+
+
+def test_a_server_that_starts_to_refuse_everything_spoils_no_verdict(run, server):
+    server.answer = lambda r: fails(400, "No credit.") if len(server.requests) > 5 else truthful(r)
+    with pytest.raises(CurdnetError, match="No credit"):
+        judge(run, server)
+    server.answer = truthful
+    assert judge(run, server)["warnings"] == []
+
+
+def test_token_limits_that_come_as_http_400_are_met(run, server):
+    short = fails(400, "Could not finish: max_tokens or model output limit was reached.")
+    server.script = [fails(400, "Limit of 6000 tokens per minute exceeded.")]
+    server.answer = lambda request: truthful(request) if request["max_tokens"] > 500 else short
+    assert judge(run, server)["warnings"] == []
+
+
+def test_a_model_with_no_system_role_gets_one_message(run, server):
+    refusal = fails(400, "Conversation roles must alternate user/assistant.")
+    server.answer = lambda r: refusal if r["messages"][0]["role"] == "system" else truthful(r)
+    assert judge(run, server)["warnings"] == []
+    assert server.requests[-1]["messages"][0]["content"].startswith(DEFAULT_PROMPT)
+    assert sum(len(request["messages"]) == 2 for request in server.requests) == 2
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or not shutil.which("openssl"), reason="needs Linux and openssl"
+)
+def test_an_authority_in_the_systems_store_is_trusted(run, server, tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    subprocess.run([*make.split(), *names], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    secure = server.url.replace("http", "https")
+    for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    with pytest.raises(CurdnetError, match="not trusted"):
+        judge(run, server, endpoint=secure)
+    # A test may not write to the system's store, so OpenSSL is made to find the authority there.
+    monkeypatch.setattr(
+        ssl.SSLContext,
+        "set_default_verify_paths",
+        lambda own: own.load_verify_locations(certificate),
+    )
+    assert judge(run, server, endpoint=secure)["controls"]["passed"]
 
 
 def test_unreadable_answers_are_counted_and_never_guessed(run, server):

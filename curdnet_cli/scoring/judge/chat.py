@@ -6,6 +6,8 @@ import json
 import math
 import os
 import random
+import re
+import ssl
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,6 +15,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
+import truststore
 
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.progress import Progress
@@ -24,6 +27,9 @@ MAX_WAIT_SECONDS = 300
 MAX_RESPONSE_BYTES = 1 << 20
 
 _RESUME = "The verdicts so far are cached, so the same command continues from here."
+# Some services send these two as HTTP 400, where others send a cut-off reply or HTTP 429.
+_OUT_OF_ROOM = re.compile(r"(output|tokens?) limit (was )?reached|higher max_\w*tokens", re.I)
+_TOO_FAST = re.compile(r"rate.?limit|per min", re.I)
 
 
 @dataclass(frozen=True)
@@ -91,12 +97,14 @@ class Chat:
         self._room_field = "max_tokens"
         self._not_before = 0.0
         self._reached = False
+        trust = _trusted_authorities()
         try:
             self._client = httpx.AsyncClient(
                 headers={"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {},
+                verify=trust,
                 timeout=None,  # httpx times each read, and a trickle would never end
                 # With a transport of its own, httpx ignores the environment's proxies.
-                transport=httpx.AsyncHTTPTransport() if endpoint.loopback else None,
+                transport=httpx.AsyncHTTPTransport(verify=trust) if endpoint.loopback else None,
             )
         except (ImportError, ValueError, httpx.InvalidURL) as error:
             raise CurdnetError(
@@ -130,18 +138,22 @@ class Chat:
         problem = f"HTTP {status}" + (f" ({said})" if said else "")
         if status in (401, 403):
             cause = "refused the key" if self._endpoint.key else "wants a key"
-            raise CurdnetError(f"{self._endpoint} {cause}: {problem}. Set {KEY_VARIABLE}.")
-        if status in (408, 409, 429) or status >= 500:
+            # A content filter may answer 403 as well, and then to some pairs only.
+            kind = Rejected if status == 403 else CurdnetError
+            raise kind(f"{self._endpoint} {cause}: {problem}. Set {KEY_VARIABLE}.")
+        if status in (408, 409, 429) or status >= 500 or _TOO_FAST.search(said):
             self._pause(response.headers.get("Retry-After", ""))
             raise _Passing(problem)
-        if status in (400, 413, 422):
+        if status in (400, 413, 422, 451):
+            if _OUT_OF_ROOM.search(said):
+                return Reply("", cut_off=True)
             # OpenAI's reasoning models refuse these two fields, which other servers need.
             if "max_tokens" in request and "max_completion_tokens" in said and "support" in said:
                 self._room_field = "max_completion_tokens"
             elif "temperature" in request and "temperature" in said:
                 self._fields.pop("temperature", None)
             else:
-                raise Rejected(f"{self._endpoint} rejected the request: {problem}. Check --llm.")
+                raise Rejected(f"{self._endpoint} rejected the request: {problem}.")
             raise _Passing(problem)
         if response.is_redirect:
             problem += ", a redirect, and reports go only to the address that you name"
@@ -169,6 +181,11 @@ class Chat:
             raise _Passing(f"no reply in {self._timeout:g} s (see --timeout)") from None
         except httpx.RequestError as error:
             cause = self._redact(str(error)) or type(error).__name__
+            if "certificate" in cause.lower():
+                raise CurdnetError(
+                    f"{self._endpoint} is not trusted: {cause}. Add its certificate authority to "
+                    "the system's store, or name that authority's file in SSL_CERT_FILE."
+                ) from error
             if isinstance(error, httpx.ConnectError) and not self._reached:
                 raise CurdnetError(
                     f"{self._endpoint} cannot be reached: {cause}. "
@@ -197,6 +214,13 @@ class Chat:
     def _redact(self, text: str) -> str:
         """Some servers repeat a wrong key, and the message may end up in a log."""
         return text.replace(self._endpoint.key, "[key]") if self._endpoint.key else text
+
+
+def _trusted_authorities() -> ssl.SSLContext | bool:
+    """The system's store, which holds a hospital's own authority. httpx reads the variables."""
+    if os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"):
+        return True
+    return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def retry_after_seconds(header: str) -> float:

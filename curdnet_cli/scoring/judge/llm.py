@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 
+from curdnet_cli.errors import CurdnetError
 from curdnet_cli.progress import Progress
 from curdnet_cli.scoring.judge.answers import is_unfinished, read_answer
 from curdnet_cli.scoring.judge.chat import Chat, Endpoint, Rejected
@@ -18,6 +19,7 @@ ROOMS = (128, 1024, 4096)
 Pair = tuple[str, str]
 Verdict = bool | None
 
+_HARMLESS = ("The liver is normal.", "The liver is normal.")
 _CODES = {True: "R", False: "I", None: "U"}
 _ENTRY = re.compile(rb"^([0-9a-f]{32}) ([RIU])$", re.MULTILINE)
 
@@ -33,7 +35,7 @@ class ReportJudger:
         self.endpoint = Endpoint.parse(options.endpoint or "")
         self.prompt = options.instructions()
         self._options, self._progress = options, progress
-        self._first_room = 0
+        self._first_room, self._system_role, self._refused = 0, True, False
         name = files.digest([options.llm, self.prompt])
         self._cache = cache_folder("verdicts") / f"v1-{name}.txt"
         stored = self._cache.read_bytes() if self._cache.exists() else b""
@@ -92,17 +94,22 @@ class ReportJudger:
             await chat.close()
 
     async def _ask(self, chat: Chat, pair: Pair) -> Verdict:
-        messages = [
-            {"role": "system", "content": self.prompt},
-            {"role": "user", "content": _as_data(pair)},
-        ]
         level = first = self._first_room
         while level < len(ROOMS):
+            system_role = self._system_role
             try:
-                reply = await chat.ask(messages, ROOMS[level])
-            except Rejected:
+                reply = await chat.ask(self._messages(pair, system_role), ROOMS[level])
+            except Rejected as refusal:
                 if level == 0:
-                    raise
+                    await self._check_server(chat)
+                    if self._system_role != system_role:
+                        continue
+                    if not self._refused:
+                        self._progress.warn(
+                            f"Pairs that the server refuses are left out. {refusal}"
+                        )
+                    self._refused = True
+                    return None
                 if level > first:
                     return None  # the model's context has no more room to give
                 level = first = 0  # these reports are too long for the room that others got
@@ -113,6 +120,30 @@ class ReportJudger:
                 return read_answer(reply.text)
             level += 1
         return None
+
+    async def _check_server(self, chat: Chat) -> None:
+        """Raise unless the server takes a harmless pair, which shows that the last was the fault.
+
+        Services word a content filter's refusal, or a lack of the system role, each its own way.
+        """
+        try:
+            await chat.ask(self._messages(_HARMLESS, self._system_role), ROOMS[0])
+        except Rejected:
+            try:
+                await chat.ask(self._messages(_HARMLESS, system_role=False), ROOMS[0])
+            except Rejected as refusal:
+                raise CurdnetError(f"{refusal} Check --llm.") from refusal
+            if self._system_role:
+                self._progress.note("The model has no system role, so one message holds it all.")
+            self._system_role = False
+
+    def _messages(self, pair: Pair, system_role: bool) -> list[dict[str, str]]:
+        if not system_role:
+            return [{"role": "user", "content": f"{self.prompt}\n\n{_as_data(pair)}"}]
+        return [
+            {"role": "system", "content": self.prompt},
+            {"role": "user", "content": _as_data(pair)},
+        ]
 
 
 def _as_data(pair: Pair) -> str:
