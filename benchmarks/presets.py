@@ -13,7 +13,7 @@ from typing import Any
 from benchmarks.measure import baseline_epoch_seconds, curdnet, machine
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import Run
-from curdnet_cli.stages.metrics import read_drafts
+from curdnet_cli.stages.systems import read_drafts
 
 
 def describes_lesion(report: str) -> bool:

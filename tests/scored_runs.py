@@ -54,12 +54,16 @@ def indexed_run(folder, dataset=None):
     return run
 
 
-def drafted_run(folder, drafts=DRAFTS, dataset=None, *, matcher=True, own_model=True):
+def drafted_run(
+    folder, drafts=DRAFTS, dataset=None, *, matcher=True, own_model=True, lexicon=None, mask_box=()
+):
     """A run as `train` and `generate --split test` leave it, with random embeddings."""
     dataset = dataset or breast_dataset()
     run, random = indexed_run(folder, dataset), np.random.default_rng(0)
-    with run.publish(MODEL, settings={}, inputs=[DATASET]) as model:
+    with run.publish(MODEL, settings={"mask_box": mask_box}, inputs=[DATASET]) as model:
         files.write_json(model / "manifest.json", {"model_id": "own"})
+        if lexicon:
+            files.write_text(model / "lexicon.toml", lexicon)
     with run.publish(TRAINING, settings={"matcher": matcher}, inputs=[DATASET, MODEL]) as training:
         losses = {"generator_loss": 2.0} | ({"matcher_loss": 1.0} if matcher else {})
         val = losses | {"bleu4": 0.4, "findings": None, "score": 0.4}
@@ -74,11 +78,17 @@ def drafted_run(folder, drafts=DRAFTS, dataset=None, *, matcher=True, own_model=
     rows = [
         {"id": id, "organ": "liver", "report": d, "nearest": nearest} for id, d in drafts.items()
     ]
-    settings = {"model_id": "own" if own_model else "another"}
+    settings = {"model_id": "own" if own_model else "another", "decode": "greedy"}
     inputs = [DATASET, MODEL] if own_model else [DATASET]
     with run.publish(directory.predictions("test"), settings=settings, inputs=inputs) as path:
         files.write_jsonl(path, rows)
     return run
+
+
+def store(run, artifact, content, **settings):
+    """Publish rows or a document, as `generate --split` does."""
+    with run.publish(artifact, settings={"model_id": "own"} | settings, inputs=[DATASET]) as path:
+        (files.write_jsonl if isinstance(content, list) else files.write_json)(path, content)
 
 
 def write_predictions(path, drafts):

@@ -51,7 +51,8 @@ def command(
         typer.Option("--retry-unreadable", help="Ask again where a cached answer was unreadable."),
     ] = False,
     lexicon: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Your own lexicon, for the built-in judge.")
+        Path | None,
+        typer.Option(metavar="FILE", help="A lexicon for the built-in judge, not the model's own."),
     ] = None,
     run: RunOption = DEFAULT_RUN,
     as_json: JsonOption = False,

@@ -10,6 +10,7 @@ from rich.measure import Measurement
 from rich.table import Table
 
 from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json, warn
+from curdnet_cli.commands.index_dataset import parse_columns
 from curdnet_cli.commands.terminal import TerminalProgress
 from curdnet_cli.errors import CurdnetError
 
@@ -28,13 +29,21 @@ def command(
             "in place of the run's own drafts. It needs no model.",
         ),
     ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ROLE=NAME",
+            help="Read the id or the report of files of predictions from this column. Repeatable.",
+        ),
+    ] = None,
     compare: Annotated[
         list[Path] | None,
         typer.Option(metavar="RUN...", help="Add a paired test against these runs or files."),
     ] = None,
     split: Annotated[str, typer.Option(help="The split to score: test, val or train.")] = "test",
     lexicon: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Read findings with this lexicon.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Read findings with this lexicon, not the model's own."),
     ] = None,
     meteor: Annotated[bool, typer.Option(help="Compute METEOR, which needs Java.")] = True,
     meteor_timeout: Annotated[
@@ -52,7 +61,11 @@ def command(
     from curdnet_cli.stages.metrics import MetricsOptions, report_metrics
 
     others = (*(compare or ()), *(more or ()))
-    options = MetricsOptions(split, predictions, others, lexicon, meteor, meteor_timeout, html)
+    if column and not (predictions or compare):
+        raise CurdnetError("--column goes with a file of predictions. Give --predictions FILE.")
+    options = MetricsOptions(
+        split, predictions, others, lexicon, meteor, meteor_timeout, html, parse_columns(column)
+    )
     document = report_metrics(Run(run), options, TerminalProgress())
     if as_json:
         print_metrics_warnings(document)
@@ -68,22 +81,21 @@ def print_metrics_warnings(document: Mapping[str, Any]) -> None:
 
 def print_metrics(document: Mapping[str, Any], folder: Path) -> None:
     """The tables and their legend, then warnings on standard error, then what was written."""
-    from curdnet_cli.report.tables import legend, organ_tables
+    from curdnet_cli.report.tables import all_tables, legend
 
-    for organ in document["organs"]:
-        for table in organ_tables(document, organ, brief=True):
-            shown = Table(box=box.HORIZONTALS, show_edge=False, padding=0)
-            for place, heading in enumerate(table.header):
-                shown.add_column(heading, justify="right" if place else "left", no_wrap=True)
-            for section in table.sections:
-                for row in section:
-                    shown.add_row(*row.cells, style=_STYLES.get(row.kind))
-                shown.add_section()
-            # A narrow terminal may wrap the lines, but Rich must not cut digits off to fit it.
-            shown.width = Measurement.get(out, out.options.update_width(1000), shown).maximum
-            out.print(table.title, style="bold underline", soft_wrap=True)
-            out.print(shown, crop=False)
-            out.print(f"{table.note}\n" if table.note else "", style="dim", soft_wrap=True)
+    for table in all_tables(document, brief=True):
+        shown = Table(box=box.HORIZONTALS, show_edge=False, padding=0)
+        for place, heading in enumerate(table.header):
+            shown.add_column(heading, justify="right" if place else "left", no_wrap=True)
+        for section in table.sections:
+            for row in section:
+                shown.add_row(*row.cells, style=_STYLES.get(row.kind))
+            shown.add_section()
+        # A narrow terminal may wrap the lines, but Rich must not cut digits off to fit it.
+        shown.width = Measurement.get(out, out.options.update_width(1000), shown).maximum
+        out.print(table.title, style="bold underline", soft_wrap=True)
+        out.print(shown, crop=False)
+        out.print(f"{table.note}\n" if table.note else "", style="dim", soft_wrap=True)
     out.print("\n".join(legend(document)), style="dim")
     out.print(f"Signature: {document['signature']}", soft_wrap=True)
     print_metrics_warnings(document)

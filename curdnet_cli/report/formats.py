@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from curdnet_cli.report.tables import Document, Table, legend, organ_tables
+from curdnet_cli.report.tables import Document, all_tables, legend
 from curdnet_cli.scoring.clinical import FINDING_SCORES
 from curdnet_cli.scoring.scorer import METRICS
 
@@ -26,7 +26,7 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
 
 def markdown(document: Document) -> str:
     blocks = [f"# Scores of {_markdown(document['system'])}"]
-    for table in _tables(document):
+    for table in all_tables(document):
         rows = [[*map(_markdown, table.header)], [":--", *["--:"] * (len(table.header) - 1)]]
         for row in (row for section in table.sections for row in section):
             mark = {"ours": "**", "quoted": "*"}.get(row.kind, "")
@@ -41,7 +41,7 @@ def markdown(document: Document) -> str:
 
 def latex(document: Document) -> str:
     lines = [r"% Needs \usepackage{booktabs}."]
-    for table in _tables(document):
+    for table in all_tables(document):
         lines += [r"\begin{table*}", r"\centering\small"]
         lines.append(rf"\caption{{{_latex(table.title)}. {_latex(table.note)}}}")
         lines += [rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}", r"\toprule"]
@@ -58,10 +58,11 @@ def latex(document: Document) -> str:
 
 
 def score_rows(document: Document) -> Iterator[list[object]]:
-    """One row for every number, in the order of `SCORES_HEADER`. Quoted ones have no signature."""
+    """One row for every number of an organ, in the order of `SCORES_HEADER`."""
     signature = document["signature"]
     for organ, scores in document["organs"].items():
         systems = [(document["system"], "measured", scores)]
+        systems += [("consensus", "measured", scores["consensus"])] if scores["consensus"] else []
         systems += [(name, "control", found) for name, found in scores["controls"].items() if found]
         for name, kind, summary in systems:
             for metric, value, ends in _numbers(summary):
@@ -70,6 +71,9 @@ def score_rows(document: Document) -> Iterator[list[object]]:
             for metric, test in tests.items():
                 values = [test["difference"], *(test["interval"] or (None, None)), test["p"]]
                 yield [organ, name, "difference", scores["cases"], metric, *values, signature]
+        for metric, value, ends in _shortcut_numbers(scores["shortcuts"] or {}):
+            about = [organ, document["system"], "shortcut", scores["shortcuts"]["cases"]]
+            yield [*about, metric, value, *ends, None, signature]
         for row in scores["published"]:
             for metric, value in row.items():
                 if isinstance(value, float):
@@ -85,8 +89,16 @@ def _numbers(summary: Mapping[str, Any]) -> Iterator[tuple[str, Any, list[Any]]]
             yield prefix + name, group[name], group.get("intervals", {}).get(name) or [None, None]
 
 
-def _tables(document: Document) -> list[Table]:
-    return [table for organ in document["organs"] for table in organ_tables(document, organ)]
+def _shortcut_numbers(scores: Mapping[str, Any]) -> Iterator[tuple[str, Any, list[Any]]]:
+    for state in ("as_is", "painted_out", "drawn"):
+        if found := scores.get(state):
+            yield from (
+                (f"{state}/{n}", found[n], [None] * 2) for n in ("sensitivity", "specificity")
+            )
+            ends = found["interval"] or [None] * 2
+            yield f"{state}/balanced_accuracy", found["balanced_accuracy"], ends
+    if scores:
+        yield "gained_lesion", scores["gained_lesion"], [None] * 2
 
 
 def _remarks(document: Document) -> list[str]:

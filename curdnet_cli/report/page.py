@@ -11,6 +11,7 @@ from curdnet_cli.progress import Progress
 from curdnet_cli.report import projection, tables
 from curdnet_cli.report.evidence import DIRECTIONS, Evidence
 from curdnet_cli.report.examples import INVENTED, MISSED, WRONG_SIDE, Marked, ScoredCase, mark
+from curdnet_cli.report.overlays import Gallery
 from curdnet_cli.report.tables import Document, Row, Table, number
 from curdnet_cli.run.embeddings import Embeddings
 from curdnet_cli.scoring.split import Split
@@ -34,6 +35,7 @@ def render_page(
     split: Split,
     cases: Sequence[ScoredCase],
     evidence: Evidence,
+    galleries: Sequence[Gallery] | str,
     progress: Progress,
 ) -> str:
     def marked(case: ScoredCase) -> tuple[Marked, Marked]:
@@ -74,6 +76,9 @@ def render_page(
         error_titles=list(_ERRORS.values()),
         legend=tables.legend(document),
         language={"zh": "zh-Hans", "en": "en"}.get(document["language"], ""),
+        origin=tables.origin(document),
+        boxes=tables.box_table(document),
+        galleries=galleries,
         cases_shown=CASES_SHOWN,
         curves=_curves(evidence.history),
         judged={DIRECTIONS[name]: _judged(found) for name, found in evidence.verdicts.items()},

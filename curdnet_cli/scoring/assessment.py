@@ -1,29 +1,21 @@
 """One system's drafts, beside the controls, other systems and the published figures."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from typing import Any
 
 from curdnet_cli.errors import CurdnetError, Notice
 from curdnet_cli.progress import SILENT, Progress
 from curdnet_cli.scoring import bootstrap, controls, meteor, published
-from curdnet_cli.scoring.predictions import Drafts, name_ids
+from curdnet_cli.scoring.predictions import System, name_ids
 from curdnet_cli.scoring.scorer import protocol
 from curdnet_cli.scoring.split import Split
 from curdnet_cli.storage import files
 
 FORMAT_VERSION = 1
 CONTROLS = ("blind", "shuffled", "nearest", "novel")
-
-
-@dataclass(frozen=True)
-class System:
-    """Whose drafts they are, and the drafts."""
-
-    name: str
-    drafts: Drafts
-    nearest: Drafts = field(default_factory=dict)
-    """For each case, the report of the most similar training case, if the system found one."""
+_COPIED_SHARE = 0.9  # the best systems repeat about half of the references word for word
 
 
 def assess(
@@ -41,6 +33,8 @@ def assess(
         if not drafted.keys() & ours.keys():
             raise CurdnetError(f"{name} and {system.name} have no organ in common to compare on.")
     notices = _about_coverage(split, {system.name: ours} | theirs)
+    notices += filter(None, (_about_copying(split, each) for each in (system, *others)))
+    consensus = split.arrange(system.consensus.drafts) if system.consensus else {}
     nearest = split.arrange(system.nearest) if system.nearest else {}
     baselines = {organ: _baselines(split, organ, ours[organ], nearest, notices) for organ in ours}
     rivals = {organ: {n: d[organ] for n, d in theirs.items() if organ in d} for organ in ours}
@@ -53,11 +47,9 @@ def assess(
 
     aligned, meteor_status = None, "off"
     if meteor_timeout is not None:
-        pairs = (
-            split.scorer(organ).pairs(drafts)
-            for organ in ours
-            for drafts in (ours[organ], *baselines[organ].values(), *rivals[organ].values())
-        )
+        texts = [*ours.items(), *consensus.items()]
+        texts += [(o, d) for o in ours for d in (*baselines[o].values(), *rivals[o].values())]
+        pairs = (split.scorer(organ).pairs(drafts) for organ, drafts in texts)
         try:
             aligned, meteor_status = meteor.align(pairs, meteor_timeout, progress), "scored"
         except meteor.MeteorError as error:
@@ -67,8 +59,12 @@ def assess(
     organs = {}
     for organ, drafts in ours.items():
         scorer = split.scorer(organ)
-        tally = scorer.tally(drafts, aligned)
-        scores = organs[organ] = scorer.summary(tally)
+        tally = scorer.tally(drafts, aligned, _probabilities(split, organ, system))
+        scores = organs[organ] = scorer.summary(tally) | {"consensus": None}
+        if system.consensus and organ in consensus:
+            probabilities = _probabilities(split, organ, system.consensus)
+            beside = scorer.tally(consensus[organ], aligned, probabilities)
+            scores["consensus"] = scorer.summary(beside)
         scores["controls"] = dict.fromkeys(CONTROLS) | {
             name: scorer.summary(scorer.tally(control, aligned), intervals=False)
             for name, control in baselines[organ].items()
@@ -86,13 +82,18 @@ def assess(
     return {
         "format_version": FORMAT_VERSION,
         "system": system.name,
+        "drafts": asdict(system.origin),
         "split": split.name,
         "language": split.dataset.language,
         "organs": organs,
         "meteor_status": meteor_status,
-        "signature": _signature(split, list(organs), aligned is not None),
+        "signature": _signature(split, system, list(organs), aligned is not None),
         "warnings": [asdict(notice) for notice in notices],
     }
+
+
+def _probabilities(split: Split, organ: str, system: System) -> list[float]:
+    return [system.lesion_probabilities.get(case.id, math.nan) for case in split.organs[organ]]
 
 
 def _baselines(
@@ -144,6 +145,26 @@ def _about_coverage(split: Split, systems: Mapping[str, Mapping[str, list[str]]]
     return notices
 
 
+def _about_copying(split: Split, system: System) -> Notice | None:
+    """A file often holds the truth beside the drafts, and the wrong column scores perfectly."""
+    if system.origin.column is None:
+        return None
+    cases = [case for case in split.dataset.split(split.name) if case.id in system.drafts]
+    copied = sum(
+        "".join(system.drafts[case.id].split())
+        in ("".join(text.split()) for text in (case.report, case.masked))
+        for case in cases
+    )
+    if copied < _COPIED_SHARE * len(cases):
+        return None
+    message = (
+        f"{copied} of the {len(cases)} drafts in the column '{system.origin.column}' of "
+        f"{system.name} are the reference reports themselves. If the drafts are in another "
+        "column, name it with --column report=NAME."
+    )
+    return Notice("drafts_are_references", message)
+
+
 def _about_scores(split: Split, organs: Mapping[str, Mapping[str, Any]]) -> list[Notice]:
     notices = []
     if unread := ", ".join(organ for organ, scores in organs.items() if not scores["findings"]):
@@ -163,11 +184,14 @@ def _about_scores(split: Split, organs: Mapping[str, Mapping[str, Any]]) -> list
     return notices
 
 
-def _signature(split: Split, organs: Sequence[str], with_meteor: bool) -> str:
+def _signature(split: Split, system: System, organs: Sequence[str], with_meteor: bool) -> str:
     cases = [case for organ in organs for case in split.organs[organ]]
     references = files.digest(sorted((c.id, split.dataset.reference(c)) for c in cases))
     masked = "no" if split.dataset.benchmark else "yes"
+    origin = system.origin
+    made = {"model": origin.model_id, "decode": origin.decode, "organ": origin.organ}
     return (
         f"split:{split.name}|cases:{len(cases)}|refs:{references[:8]}|masked:{masked}|"
         + protocol(split.segmenter, split.lexicon, with_meteor)
+        + "".join(f"|{name}:{value}" for name, value in made.items() if value)
     )

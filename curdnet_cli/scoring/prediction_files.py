@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from curdnet_cli.corpus.cases import Dataset
@@ -13,9 +13,11 @@ from curdnet_cli.corpus.tables.sheets import MAX_TABLE_BYTES, Sheet
 from curdnet_cli.corpus.tables.table_files import decode, read_sheets
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.progress import SILENT, Progress
-from curdnet_cli.scoring.predictions import name_ids
+from curdnet_cli.scoring.predictions import Origin, System, name_ids
 
 MAX_DRAFT_CHARACTERS = 20_000
+
+Ranks = Sequence[Sequence[str]]
 
 # Column names, the surest first. A file that has `prediction` often holds the truth in `report`.
 _ID_NAMES = (["id"], ["caseid"], ["uid"], ["imageid"], ["studyid", "examid", "case", "编号"])
@@ -28,16 +30,21 @@ _DRAFT_NAMES = (
     ["report", "报告"],
     ["finding", "findings", "caption", "text"],
 )
-_COLUMNS = {
-    role: ",".join(name for rank in ranks for name in rank)
-    for role, ranks in (("id", _ID_NAMES), ("report", _DRAFT_NAMES))
-}
+_NAMES: Mapping[str, Ranks] = {"id": _ID_NAMES, "report": _DRAFT_NAMES}
 
 
-def read_predictions(path: Path, dataset: Dataset, progress: Progress = SILENT) -> dict[str, str]:
-    """Drafts by case id. Whether those are a split's ids is for `check_ids` to say."""
+def read_predictions(
+    path: Path,
+    dataset: Dataset,
+    progress: Progress = SILENT,
+    columns: Mapping[str, str] | None = None,
+) -> System:
+    """`columns` names the headers of `id` and `report`. `check_ids` says if the ids fit a split."""
+    if unknown := set(columns or ()) - set(_NAMES):
+        raise CurdnetError(f"--column takes id=NAME or report=NAME here, not {min(unknown)}=NAME.")
+    names = {**_NAMES, **{role: [[plain_name(name)]] for role, name in (columns or {}).items()}}
     try:
-        rows = _rows(path)
+        column, rows = _rows(path, names)
     except CurdnetError as error:
         raise CurdnetError(f"{path}: {error}") from error
     resolve = _id_resolver(dataset)
@@ -61,42 +68,47 @@ def read_predictions(path: Path, dataset: Dataset, progress: Progress = SILENT) 
             f"The drafts in {path} have spaces between their words. Those were removed, since "
             "scoring cuts plain text into words itself."
         )
-        return {id: re.sub(r"\s+", "", draft) for id, draft in drafts.items()}
-    return drafts
+        drafts = {id: re.sub(r"\s+", "", draft) for id, draft in drafts.items()}
+    return System(str(path), drafts, Origin(column=column))
 
 
-def _rows(path: Path) -> list[tuple[Place, str, str]]:
-    sheets = _keyed_json(path) or [s for s in read_sheets(path, _COLUMNS) if s.rows or s.problems]
+def _rows(path: Path, names: Mapping[str, Ranks]) -> tuple[str, list[tuple[Place, str, str]]]:
+    """The header of the drafts' column, and each row's place, id and draft."""
+    chosen = {role: ",".join(n for rank in ranks for n in rank) for role, ranks in names.items()}
+    sheets = _keyed_json(path, names["id"]) or [
+        sheet for sheet in read_sheets(path, chosen) if sheet.rows or sheet.problems
+    ]
     if problems := [problem for sheet in sheets for problem in sheet.problems]:
         heading = f"It has {counted(len(problems), 'problem')}, starting with:"
         raise CurdnetError("\n  ".join([heading, *map(str, problems[:10])]))
     # A workbook may have a sheet for each organ, and others of notes.
-    with_ids = [sheet for sheet in sheets if _matches(sheet.header, _ID_NAMES)] or sheets[:1]
-    rows = []
+    with_ids = [sheet for sheet in sheets if _matches(sheet.header, names["id"])] or sheets[:1]
+    rows, headers = [], []
     for sheet in with_ids:
-        id, draft = _column(sheet, "id", _ID_NAMES), _column(sheet, "report", _DRAFT_NAMES)
+        id, draft = (_column(sheet, role, names[role]) for role in ("id", "report"))
+        headers.append(sheet.header[draft])
         rows += [(place, cells[id], cells[draft]) for place, cells in sheet.rows]
     if not rows:
         raise CurdnetError("It holds no predictions.")
-    return rows
+    return ", ".join(dict.fromkeys(headers)), rows
 
 
-def _matches(header: Sequence[str], ranks: Sequence[Sequence[str]]) -> list[int]:
+def _matches(header: Sequence[str], ranks: Ranks) -> list[int]:
     found = ([at for at, name in enumerate(header) if plain_name(name) in rank] for rank in ranks)
     return next(filter(None, found), [])
 
 
-def _column(sheet: Sheet, role: str, ranks: Sequence[Sequence[str]]) -> int:
+def _column(sheet: Sheet, role: str, ranks: Ranks) -> int:
     found = _matches(sheet.header, ranks)
     if len(found) != 1:
         raise CurdnetError(
-            f"{'Several columns read' if found else 'No column reads'} as the {role}. Keep one "
-            f"column named id and one named report. {describe_columns(sheet.header)}"
+            f"{'Several columns read' if found else 'No column reads'} as the {role}. Name it with "
+            f"--column {role}=NAME. {describe_columns(sheet.header)}"
         )
     return found[0]
 
 
-def _keyed_json(path: Path) -> list[Sheet]:
+def _keyed_json(path: Path, id_names: Ranks) -> list[Sheet]:
     """The JSON that is no list of records: `{id: draft}`, and a data frame saved by columns."""
     if not (path.suffix.lower() == ".json" and path.is_file()):
         return []
@@ -112,7 +124,7 @@ def _keyed_json(path: Path) -> list[Sheet]:
     if not isinstance(pairs, tuple):
         return []
     header, values = [key for key, _ in pairs], [value for _, value in pairs]
-    if not _matches(header, _ID_NAMES):
+    if not _matches(header, id_names):
         # pycocoevalcap keeps each draft in a list of one.
         texts = [
             value[0] if isinstance(value, list) and len(value) == 1 else value for value in values

@@ -1,6 +1,7 @@
 """A system's drafts, and the check that they are those of a split."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from curdnet_cli.corpus.cases import SPLITS, Dataset
 from curdnet_cli.corpus.entries import some
@@ -10,6 +11,31 @@ Drafts = Mapping[str, str]
 """Each case's draft, by the case's id."""
 
 _IDS_NAMED = 20
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What made some drafts: a model and its decoding or, for a file, the column that was read."""
+
+    model_id: str | None = None
+    decode: str | None = None
+    organ: str | None = None
+    """The organ that the model was told, if it did not find that out from the images."""
+    column: str | None = None
+
+
+@dataclass(frozen=True)
+class System:
+    """Whose drafts they are, the drafts, and what came with them. All are by case id."""
+
+    name: str
+    drafts: Drafts
+    origin: Origin = Origin()
+    nearest: Drafts = field(default_factory=dict)
+    """The report of the most similar training case, if the system found one."""
+    lesion_probabilities: Mapping[str, float] = field(default_factory=dict)
+    consensus: "System | None" = None
+    """The same model's consensus drafts, if these are grounded ones."""
 
 
 def name_ids(ids: Sequence[str]) -> str:

@@ -73,10 +73,7 @@ class Scorer:
         self._words = [reading.words(reference) for reference in references]
         self._findings = self.findings(references)
         self._cider = text.Cider(self._words)
-        # One patient's exams resemble each other, so they are resampled together.
-        numbers: dict[str | int, int] = {}
-        owners = (p or place for place, p in enumerate(patients or [None] * len(references)))
-        self._units = np.array([numbers.setdefault(owner, len(numbers)) for owner in owners])
+        self._units = resampling_units(patients or [None] * len(references))
 
     def findings(self, reports: Sequence[str]) -> list[set[str]]:
         if not self.finding_names:
@@ -131,6 +128,13 @@ class Scorer:
         }
         metrics = describe({name: name for name in METRICS})
         return {"cases": len(self.references), **metrics, "findings": findings}
+
+
+def resampling_units(patients: Sequence[str | None]) -> np.ndarray:
+    """One patient's exams resemble each other, so they are resampled together."""
+    numbers: dict[str | int, int] = {}
+    owners = (patient or place for place, patient in enumerate(patients))
+    return np.array([numbers.setdefault(owner, len(numbers)) for owner in owners])
 
 
 def protocol(segmenter: Segmenter, lexicon: Path | None, meteor: bool) -> str:

@@ -17,10 +17,16 @@ from curdnet_cli.text.words import Segmenter
 
 
 def score_drafts(
-    dataset: Dataset, split: str, drafts: Drafts, *, meteor: bool = False, intervals: bool = True
+    dataset: Dataset,
+    split: str,
+    drafts: Drafts,
+    *,
+    lexicon: Path | None = None,
+    meteor: bool = False,
+    intervals: bool = True,
 ) -> dict[str, dict[str, Any]]:
     """Each organ's scores, as `report-metrics --json` has them. METEOR may raise MeteorError."""
-    cases = Split(dataset, split)
+    cases = Split(dataset, split, lexicon)
     texts = cases.arrange(drafts)
     aligned = align(cases.scorer(o).pairs(t) for o, t in texts.items()) if meteor else None
     return {
@@ -37,10 +43,11 @@ def compare_drafts(
     first: Sequence[Drafts],
     second: Sequence[Drafts],
     *,
+    lexicon: Path | None = None,
     meteor: bool = False,
 ) -> dict[str, dict[str, Mapping[str, Any]]]:
     """Each organ's `paired_test`. A side holds one set of drafts for each of its seeds."""
-    cases = Split(dataset, split)
+    cases = Split(dataset, split, lexicon)
     sides = [[cases.arrange(drafts) for drafts in side] for side in (first, second)]
     seeds = [*sides[0], *sides[1]]
     scorers = {o: cases.scorer(o) for o in cases.organs if all(o in seed for seed in seeds)}

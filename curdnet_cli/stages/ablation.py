@@ -1,5 +1,6 @@
 """The paper's Table 2: the generator with and without the matcher and EchoDice."""
 
+from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
@@ -8,9 +9,11 @@ from curdnet_cli.errors import CurdnetError
 from curdnet_cli.progress import Progress
 from curdnet_cli.run.dataset import read_dataset, write_dataset
 from curdnet_cli.run.directory import ABLATION, DATASET, Run
+from curdnet_cli.run.lexicon import run_lexicon
 from curdnet_cli.scoring.meteor import MeteorError
 from curdnet_cli.scoring.split import compare_drafts, score_drafts
-from curdnet_cli.stages.metrics import read_drafts
+from curdnet_cli.stages.generation import draft_split, is_drafted
+from curdnet_cli.stages.systems import read_drafts
 from curdnet_cli.stages.training import TrainOptions, chosen_settings, train
 from curdnet_cli.storage import files
 
@@ -34,28 +37,35 @@ def ablate(
     run: Run, options: TrainOptions, seeds: int, split: str, meteor: bool, progress: Progress
 ) -> dict[str, Any]:
     """Each row and seed is a run of its own, so finished ones are skipped and one is resumed."""
-    settings, dataset = chosen_settings(options), read_dataset(run)
+    settings = chosen_settings(options)
     if fixed := {"matcher", "sampler", "neighbours"} & set(options.overrides):
         raise CurdnetError(f"The ablation sets {', '.join(sorted(fixed))} itself.")
-    if not dataset.split(split):
-        raise CurdnetError(f"The data set has no {split} cases. Choose another --split.")
     chosen = list(range(settings.seed, settings.seed + seeds))
     drafts: dict[str, list[dict[str, str]]] = {row: [] for row in ROWS}
-    with run.lock():
+    # The table is about the paper's generator, whose words grounded drafts do not use.
+    decode = "consensus" if settings.decode == "grounded" else settings.decode
+    with run.working():
+        dataset = read_dataset(run)
+        if not dataset.split(split):
+            raise CurdnetError(f"The data set has no {split} cases. Choose another --split.")
+        lexicon = Path(settings.lexicon) if settings.lexicon else run_lexicon(run)
+        common = {**options.overrides, "neighbours": 0, "decode": decode}
+        common["lexicon"] = lexicon and str(lexicon)
         for seed in chosen:
             for row, parts in ROWS.items():
                 progress.note(f"Row '{row}', seed {seed}")
-                overrides = {**options.overrides, **parts, "seed": seed, "neighbours": 0}
+                overrides = {**common, **parts, "seed": seed}
                 own = TrainOptions(options.preset or "fast", overrides, resume=True)
                 drafts[row].append(
                     _drafts(run, run.ablation_run(row, seed), dataset, own, split, progress)
                 )
         try:
-            organs = _table(dataset, split, drafts, meteor)
+            organs = _table(dataset, split, drafts, lexicon, meteor)
         except MeteorError as error:
             progress.warn(f"METEOR was not computed: {error}")
-            organs = _table(dataset, split, drafts, False)
-        about: dict[str, Any] = {"split": split, "seeds": chosen, "decode": settings.decode}
+            organs = _table(dataset, split, drafts, lexicon, False)
+        about: dict[str, Any] = {"split": split, "seeds": chosen, "decode": decode}
+        about["lexicon"] = lexicon and files.file_digest(lexicon)
         about |= {"preset": options.preset or "fast", "overrides": dict(options.overrides)}
         document = {"format_version": FORMAT_VERSION, **about, "organs": organs}
         with run.publish(ABLATION, settings=about, inputs=[DATASET]) as path:
@@ -68,23 +78,30 @@ def _drafts(
 ) -> dict[str, str]:
     write_dataset(row, dataset, run.require(DATASET).settings)
     train(row, options, progress)
-    from curdnet_cli.stages.generation import draft_split, is_drafted
-
     if not is_drafted(row, split):
         draft_split(row, split, progress=progress)
     return read_drafts(row, split)
 
 
 def _table(
-    dataset: Dataset, split: str, drafts: dict[str, list[dict[str, str]]], meteor: bool
+    dataset: Dataset,
+    split: str,
+    drafts: dict[str, list[dict[str, str]]],
+    lexicon: Path | None,
+    meteor: bool,
 ) -> dict[str, Any]:
     """By organ, row and metric: the seeds' scores, their mean and spread, and a test on plain."""
     organs: dict[str, Any] = {}
     for row, seeds in drafts.items():
-        scores = [score_drafts(dataset, split, s, meteor=meteor, intervals=False) for s in seeds]
+        scores = [
+            score_drafts(dataset, split, s, lexicon=lexicon, meteor=meteor, intervals=False)
+            for s in seeds
+        ]
         tests = {}
         if row != "plain":
-            tests = compare_drafts(dataset, split, seeds, drafts["plain"], meteor=meteor)
+            tests = compare_drafts(
+                dataset, split, seeds, drafts["plain"], lexicon=lexicon, meteor=meteor
+            )
         for organ in scores[0]:
             cells = organs.setdefault(organ, {}).setdefault(row, {})
             for metric in METRICS:

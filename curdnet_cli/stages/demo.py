@@ -10,8 +10,8 @@ from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import DATASET, Run
 from curdnet_cli.scoring.judge.options import JudgeOptions
 from curdnet_cli.stages.indexing import IndexOptions
-from curdnet_cli.stages.metrics import read_drafts
 from curdnet_cli.stages.pipeline import PipelineResult, run_pipeline
+from curdnet_cli.stages.systems import read_drafts
 from curdnet_cli.stages.training import TrainOptions
 from curdnet_cli.training.settings import DEMO
 

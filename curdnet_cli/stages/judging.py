@@ -10,6 +10,7 @@ from curdnet_cli.run import directory
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import DATASET, TRAINING, Run
 from curdnet_cli.run.embeddings import embedded_cases
+from curdnet_cli.run.lexicon import run_lexicon
 from curdnet_cli.scoring.judge.builtin import FindingsJudge
 from curdnet_cli.scoring.judge.chat import Endpoint
 from curdnet_cli.scoring.judge.control_pairs import ask_controls, describe_controls
@@ -26,14 +27,13 @@ def judge_split(run: Run, options: JudgeOptions, progress: Progress = SILENT) ->
     """Judge the split's ranking, made first if need be. docs/judge.md describes the result."""
     check_request(options.split, options.direction, options.k)
     judger = ReportJudger(options, progress) if options.endpoint is not None else None
-    run.require(DATASET)
     warnings: list[dict[str, str]] = []
 
     def warn(code: str, message: str) -> None:
         warnings.append(asdict(Notice(code, message)))
         progress.warn(message)
 
-    with run.lock():
+    with run.working():
         ranking = current_ranking(run, options.split, options.direction, options.k)
         dataset = read_dataset(run)
         cases = embedded_cases(run, dataset, options.split)
@@ -46,7 +46,7 @@ def judge_split(run: Run, options: JudgeOptions, progress: Progress = SILENT) ->
         pairs = [(q, c) for q, sets in candidates.items() for ids in sets.values() for c in ids]
 
         if judger is None:
-            builtin = FindingsJudge(dataset, cases, options.lexicon)
+            builtin = FindingsJudge(dataset, cases, options.lexicon or run_lexicon(run))
             if builtin.unread:
                 warn(
                     "no_lexicon",
@@ -68,8 +68,8 @@ def judge_split(run: Run, options: JudgeOptions, progress: Progress = SILENT) ->
         if unreadable := answers.count(None):
             warn(
                 "unreadable_answers",
-                f"The answers for {unreadable} of {len(pairs)} pairs could not be read, and the "
-                "scores leave them out. --retry-unreadable asks for them again.",
+                f"The answers for {unreadable} of {len(pairs)} pairs were refused or could not be "
+                "read, and the scores leave them out. --retry-unreadable asks for them again.",
             )
 
         verdicts = dict(zip(pairs, answers, strict=True))
@@ -88,8 +88,9 @@ def judge_split(run: Run, options: JudgeOptions, progress: Progress = SILENT) ->
             "warnings": warnings,
         }
         artifact = directory.verdicts(options.split, options.direction)
+        settings = _settings(run, options)
         # The ranking is no input: it follows from these two, and `retrieve` may change its depth.
-        with run.publish(artifact, settings=_settings(options), inputs=[DATASET, TRAINING]) as path:
+        with run.publish(artifact, settings=settings, inputs=[DATASET, TRAINING]) as path:
             files.write_json(path, document)
     return document
 
@@ -97,7 +98,7 @@ def judge_split(run: Run, options: JudgeOptions, progress: Progress = SILENT) ->
 def is_judged(run: Run, options: JudgeOptions) -> bool:
     """Whether `judge_split` would only store again what is stored."""
     artifact = directory.verdicts(options.split, options.direction)
-    return not options.retry_unreadable and run.is_current(artifact, _settings(options))
+    return not options.retry_unreadable and run.is_current(artifact, _settings(run, options))
 
 
 def read_verdicts(run: Run, split: str, direction: str) -> dict[str, Any]:
@@ -108,12 +109,13 @@ def read_verdicts(run: Run, split: str, direction: str) -> dict[str, Any]:
     return document
 
 
-def _settings(options: JudgeOptions) -> dict[str, Any]:
+def _settings(run: Run, options: JudgeOptions) -> dict[str, Any]:
     settings: dict[str, Any] = {"k": options.k, "limit": options.limit, "llm": options.llm}
     if options.llm:
         endpoint = str(Endpoint.parse(options.endpoint or ""))
         return settings | {"prompt": files.digest(options.instructions()), "endpoint": endpoint}
-    return settings | {"lexicon": options.lexicon and files.file_digest(options.lexicon)}
+    lexicon = options.lexicon or run_lexicon(run)
+    return settings | {"lexicon": lexicon and files.file_digest(lexicon)}
 
 
 def _about(judger: ReportJudger | None, options: JudgeOptions) -> dict[str, Any]:

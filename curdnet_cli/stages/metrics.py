@@ -1,24 +1,30 @@
 """`metrics/`: a split's scores in every format, and the HTML report."""
 
 import shutil
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from curdnet_cli.corpus.cases import Dataset
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.progress import SILENT, Progress
 from curdnet_cli.report import formats
 from curdnet_cli.report.evidence import DIRECTIONS, Evidence
 from curdnet_cli.report.examples import CASES_HEADER, scored_cases
+from curdnet_cli.report.overlays import Gallery, galleries
 from curdnet_cli.run import directory
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import DATASET, METRICS, MODEL, TRAINING, Artifact, Run
 from curdnet_cli.run.embeddings import read_embeddings
 from curdnet_cli.run.history import read_history
-from curdnet_cli.scoring.assessment import FORMAT_VERSION, System, assess
+from curdnet_cli.run.lexicon import run_lexicon
+from curdnet_cli.scoring.assessment import FORMAT_VERSION, assess
+from curdnet_cli.scoring.boxes import BOXES_HEADER, box_scores
 from curdnet_cli.scoring.meteor import TIMEOUT_SECONDS
+from curdnet_cli.scoring.shortcuts import shortcut_scores
 from curdnet_cli.scoring.split import Split
+from curdnet_cli.stages.finder_checks import FinderChecks, read_finder_checks
+from curdnet_cli.stages.systems import file_system, made_with_drafts, other_system, own_system
 from curdnet_cli.storage import files
 from curdnet_cli.storage.spreadsheet import write_csv
 
@@ -31,29 +37,38 @@ class MetricsOptions:
     compare: tuple[Path, ...] = ()
     """Other runs, or files of predictions."""
     lexicon: Path | None = None
+    """In place of the one that the run's model was trained with."""
     meteor: bool = True
     meteor_timeout: float = TIMEOUT_SECONDS
     html: bool = True
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The headers of `id` and `report` in files of predictions."""
 
 
 def report_metrics(
     run: Run, options: MetricsOptions, progress: Progress = SILENT
 ) -> dict[str, Any]:
     """Score a split's drafts and write `metrics/`. Returns what its `metrics.json` holds."""
-    run.require(DATASET)  # before the lock, which would make the run's folder
-    with run.lock():
+    with run.working():
         dataset = read_dataset(run)
-        split = Split(dataset, options.split, options.lexicon)
+        split = Split(dataset, options.split, options.lexicon or run_lexicon(run))
         if options.predictions is None:
-            system, inputs = (
-                _own_system(run, dataset, split.name),
-                [directory.predictions(split.name)],
-            )
+            system = own_system(run, dataset, split.name)
+            checks = read_finder_checks(run, dataset, split.name, progress)
+            inputs = [directory.predictions(split.name)]
         else:
-            system, inputs = _file_system(options.predictions, dataset, progress), []
-        others = [_other_system(path, split, progress) for path in dict.fromkeys(options.compare)]
+            system = file_system(options.predictions, dataset, options.columns, progress)
+            checks, inputs = FinderChecks(), []
+        others = [
+            other_system(path, split, options.columns, progress)
+            for path in dict.fromkeys(options.compare)
+        ]
         timeout = options.meteor_timeout if options.meteor else None
         document = assess(split, system, others, meteor_timeout=timeout, progress=progress)
+        for organ, scores in document["organs"].items():
+            scores["shortcuts"] = shortcut_scores(split, organ, checks.trials)
+        document["boxes"] = box_scores(checks.scans)
+        document["warnings"] += map(asdict, checks.notices)
         cases = scored_cases(split, split.arrange(system.drafts))
 
         settings = _settings(run, options)
@@ -62,10 +77,13 @@ def report_metrics(
             files.write_text(folder / "metrics.tex", formats.latex(document))
             write_csv(folder / "metrics.csv", formats.SCORES_HEADER, formats.score_rows(document))
             write_csv(folder / "cases.csv", CASES_HEADER, (case.row() for case in cases))
+            if checks.scans:
+                write_csv(folder / "boxes.csv", BOXES_HEADER, (scan.row() for scan in checks.scans))
             if options.html:
                 from curdnet_cli.report.page import render_page
 
-                page = render_page(document, split, cases, _evidence(run, options), progress)
+                evidence, pictures = _evidence(run, options), _galleries(run, options, checks)
+                page = render_page(document, split, cases, evidence, pictures, progress)
                 files.write_text(folder / "report.html", page)
             document["files"] = sorted(["metrics.json", *(path.name for path in folder.iterdir())])
             files.write_json(folder / "metrics.json", document)
@@ -85,75 +103,46 @@ def read_metrics(run: Run) -> dict[str, Any]:
     return document
 
 
-def read_drafts(run: Run, split: str) -> dict[str, str]:
-    """A run's own drafts of a split, by case id."""
-    return {row["id"]: row["report"] for row in _own_rows(run, split)}
-
-
-def _own_rows(run: Run, split: str) -> list[dict[str, Any]]:
-    run.require(directory.predictions(split))
-    return files.read_jsonl(run.path(directory.predictions(split)))
-
-
-def _own_system(run: Run, dataset: Dataset, split: str) -> System:
-    try:
-        rows = _own_rows(run, split)
-    except CurdnetError as error:
-        hint = "To score drafts that were made elsewhere, give --predictions FILE."
-        raise CurdnetError(f"{error} {hint}") from error
-    nearest = {}
-    if all(row.get("nearest") for row in rows):
-        training = {case.id: case for case in dataset.split("train")}
-        for row in rows:
-            # The bank may hold a report masked otherwise than the benchmark's references are.
-            case, report = training.get(row["nearest"]["id"]), row["nearest"]["report"]
-            nearest[row["id"]] = case.report if case and case.masked == report else report
-    return System(str(run.root), {row["id"]: row["report"] for row in rows}, nearest)
-
-
-def _file_system(path: Path, dataset: Dataset, progress: Progress) -> System:
-    from curdnet_cli.scoring.prediction_files import read_predictions  # pandas is slow to import
-
-    return System(str(path), read_predictions(path, dataset, progress))
-
-
-def _other_system(path: Path, split: Split, progress: Progress) -> System:
-    if path.is_file():
-        return _file_system(path, split.dataset, progress)
-    if not path.is_dir():
-        raise CurdnetError(f"There is no run or file {path} to compare with.")
-    other = Run(path)
-    try:
-        drafts, dataset = read_drafts(other, split.name), read_dataset(other)
-    except CurdnetError as error:
-        raise CurdnetError(f"{error} Give that command `--run {path}`.") from error
-    theirs = {case.id: (case.organ, case.report) for case in dataset.split(split.name)}
-    shared = {organ for organ, _ in theirs.values()} & split.organs.keys()
-    ours = {c.id: (organ, c.report) for organ in shared for c in split.organs[organ]}
-    if ours != {id: case for id, case in theirs.items() if case[0] in shared}:
-        raise CurdnetError(
-            f"{path} has other {split.name} cases or reports than this run, and a paired test "
-            "needs the same. Index both runs from the same data, with the same seed."
-        )
-    return System(str(path), {id: draft for id, draft in drafts.items() if id in ours})
-
-
 def _settings(run: Run, options: MetricsOptions) -> dict[str, Any]:
     shown: list[Artifact] = [TRAINING, *(directory.verdicts(options.split, d) for d in DIRECTIONS)]
+    beside = [directory.predictions(options.split, "consensus"), directory.shortcuts(options.split)]
+    lexicon = options.lexicon or run_lexicon(run)
     return {
         "split": options.split,
         "predictions": options.predictions and files.file_digest(options.predictions),
+        "columns": dict(options.columns),
         "compare": [[str(path), _drafts_digest(path, options.split)] for path in options.compare],
-        "lexicon": options.lexicon and files.file_digest(options.lexicon),
+        "lexicon": lexicon and files.file_digest(lexicon),
         "meteor": options.meteor and shutil.which("java") is not None,
         "html": options.html,
         # Not inputs, since the report is made without them, but it is out of date once they come.
         "figures": {a.path: run.require(a).digest for a in shown if run.is_current(a)},
+        "beside": {
+            a.path: run.require(a).digest for a in beside if made_with_drafts(run, options.split, a)
+        },
     }
 
 
 def _drafts_digest(path: Path, split: str) -> str:
     return files.file_digest(path if path.is_file() else path / directory.predictions(split).path)
+
+
+def _galleries(run: Run, options: MetricsOptions, checks: FinderChecks) -> list[Gallery] | str:
+    """Pictures of hits and misses, or why there are none."""
+    if checks.notices:
+        return checks.notices[0].message
+    if not checks.scans:
+        return (
+            f"Boxes need outlined {options.split} scans and a model with a finder. Run "
+            f"`{DATASET.command} --outlines TABLE_OR_FOLDER`, `{MODEL.command}` and "
+            f"`{directory.shortcuts(options.split).command}`."
+        )
+    if not (_drafted_by_own_model(run, options) and (model := run.record(MODEL))):
+        return "These boxes are another model's, so the mask_box that hides names is not known."
+    try:
+        return galleries(checks.scans, tuple(model.settings.get("mask_box") or ()) or None)
+    except CurdnetError as error:
+        return str(error)
 
 
 def _evidence(run: Run, options: MetricsOptions) -> Evidence:

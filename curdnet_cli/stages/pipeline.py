@@ -8,6 +8,7 @@ from curdnet_cli.errors import CurdnetError
 from curdnet_cli.progress import Progress
 from curdnet_cli.run.directory import MODEL, SAMPLING, Run
 from curdnet_cli.scoring.judge.options import JudgeOptions
+from curdnet_cli.stages.generation import draft_split, is_drafted
 from curdnet_cli.stages.indexing import IndexOptions, IndexResult, index_dataset
 from curdnet_cli.stages.judging import is_judged, judge_split, read_verdicts
 from curdnet_cli.stages.metrics import (
@@ -42,7 +43,7 @@ def run_pipeline(
     # Indexing always runs, since only reading the source can tell whether it has changed.
     index = index_dataset(run, path, indexing, progress)
     skipped = []
-    with run.lock():
+    with run.working():
         trained = train(run, replace(training, resume=True), progress)
         if trained is None:
             raise CurdnetError("Only `curdnet train` runs on several processes.")
@@ -56,8 +57,6 @@ def run_pipeline(
             skipped.append("sample-preview")
         else:
             sample_preview(run, **drawn)
-
-        from curdnet_cli.stages.generation import draft_split, is_drafted
 
         if is_drafted(run, "test"):
             skipped.append("generate")
@@ -75,7 +74,7 @@ def run_pipeline(
         if not settings["matcher"]:
             progress.note("There is no matcher, so there is nothing to retrieve with or to judge.")
 
-        scoring = MetricsOptions(lexicon=Path(settings["lexicon"]) if settings["lexicon"] else None)
+        scoring = MetricsOptions()
         if metrics_are_current(run, scoring):
             skipped.append("report-metrics")
             metrics = read_metrics(run)

@@ -35,8 +35,7 @@ def rank_split(run: Run, split: str, direction: str, k: int) -> dict[str, Any]:
          "untrained": {the same}}
     """
     check_request(split, direction, k)
-    run.require(DATASET)
-    with run.lock():
+    with run.working():
         dataset = read_dataset(run)
         cases = {case.id: case for case in embedded_cases(run, dataset, split)}
         document: dict[str, Any] = {

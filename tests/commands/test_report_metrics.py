@@ -11,8 +11,12 @@ import pytest
 from curdnet_cli.commands.report_metrics import print_metrics
 from curdnet_cli.corpus.cases import Dataset
 from curdnet_cli.errors import CurdnetError
+from curdnet_cli.run import directory
 from curdnet_cli.run.directory import METRICS
+from curdnet_cli.scoring.judge.options import JudgeOptions
+from curdnet_cli.stages.judging import is_judged, judge_split
 from curdnet_cli.stages.metrics import MetricsOptions, metrics_are_current, report_metrics
+from tests.released.surface import call
 from tests.scored_runs import (
     DRAFTS,
     LEFT,
@@ -22,6 +26,7 @@ from tests.scored_runs import (
     case,
     drafted_run,
     indexed_run,
+    store,
     write_predictions,
 )
 
@@ -109,6 +114,87 @@ def test_mistakes_name_the_way_out_and_keep_the_last_scores(tmp_path):
     assert not metrics_are_current(run, replace(QUICK, html=True))
     drafted_run(run.root, TRUTH)
     assert not metrics_are_current(run, QUICK)
+
+
+def test_scores_say_which_model_and_decoding_made_the_drafts(tmp_path):
+    run = drafted_run(tmp_path)
+    assert report_metrics(run, QUICK)["signature"].endswith("|model:own|decode:greedy")
+    rows = [{"id": id, "report": draft} for id, draft in DRAFTS.items()]
+    store(run, directory.predictions("test"), rows, model_id="other", decode="beam", organ="liver")
+    document = report_metrics(run, QUICK)
+    assert document["signature"].endswith("|model:other|decode:beam|organ:liver")
+    assert document["drafts"] == {
+        "model_id": "other",
+        "decode": "beam",
+        "organ": "liver",
+        "column": None,
+    }
+    assert "model other's, by beam decoding" in (run.path(METRICS) / "metrics.md").read_text()
+
+
+def test_grounded_and_consensus_drafts_are_two_rows_and_leftovers_are_none(tmp_path):
+    run, consensus = drafted_run(tmp_path), directory.predictions("test", "consensus")
+    sure = {id: 0.1 if truth == NORMAL else 0.9 for id, truth in TRUTH.items()}
+    grounded = [
+        {
+            "id": id,
+            "report": truth.replace("left", "_Side_"),
+            "findings": [{"finding": "lesion", "probability": sure[id]}],
+        }
+        for id, truth in TRUTH.items()
+    ]
+    copied = [{"id": id, "report": draft} for id, draft in DRAFTS.items()]
+    store(run, directory.predictions("test"), grounded, decode="grounded")
+    store(run, consensus, copied, decode="consensus")
+    scores = report_metrics(run, QUICK)["organs"]["mammary"]
+    names = ("error_free", "side_named", "side_accuracy", "lesion_calibration")
+    assert [scores[name] for name in names] == [1, 0, None, pytest.approx(0.1)]
+    assert [scores["consensus"][name] for name in names] == [3 / 6, 2 / 3, 1 / 2, None]
+    table = (run.path(METRICS) / "metrics.md").read_text()
+    assert "| **Grounded** | **1.000** | **0.000** |" in table
+    assert "| Consensus | 0.500 | 0.667 | 0.500 | - |" in table
+
+    store(run, consensus, copied, decode="consensus", model_id="earlier")
+    assert not metrics_are_current(run, QUICK)
+    assert report_metrics(run, QUICK)["organs"]["mammary"]["consensus"] is None
+
+
+def test_the_column_that_was_read_is_named_and_can_be_chosen(tmp_path):
+    indexed_run(tmp_path)
+    rows = [f'{id},"{truth}","{DRAFTS[id]}"' for id, truth in TRUTH.items()]
+    (path := tmp_path / "both.csv").write_text("\n".join(["id,report,Our model", *rows]))
+    command = ("report-metrics", "--run", tmp_path, "--predictions", path, *FLAGS)
+    guessed = call(*command)
+    assert guessed["drafts"]["column"] == "report" and "drafts_are_references" in codes(guessed)
+    named = call(*command, "--column", "report=our model")
+    assert named["drafts"]["column"] == "Our model" and "drafts_are_references" not in codes(named)
+    assert named["organs"]["mammary"]["error_free"] == 0.5
+    for column, cause in {"report=theirs": "Our model", "organ=x": "id=NAME or report"}.items():
+        with pytest.raises(CurdnetError, match=cause):
+            call(*command, "--column", column)
+
+
+def test_the_models_own_lexicon_is_used_without_being_named(tmp_path):
+    lexicon = (
+        "format_version = 1\n[organs.mammary.terms]\nskin = 'skin'\n"
+        "[organs.mammary.findings]\nshallow = { all = 'skin' }\n"
+    )
+    plain, own = drafted_run(tmp_path / "plain"), drafted_run(tmp_path / "own", lexicon=lexicon)
+    document = report_metrics(own, QUICK)
+    assert document["organs"]["mammary"]["findings"].keys() == {"shallow"}
+    assert "lexicon:shipped" not in document["signature"]
+    # By this lexicon five of the six reports are alike, and by the shipped one three and three.
+    shares = [judge_split(run, JudgeOptions(k=3))["random"] for run in (plain, own)]
+    assert shares[1] > shares[0] and is_judged(own, JudgeOptions(k=3))
+
+
+def test_a_busy_run_is_refused_before_anything_in_it_is_read(cli, tmp_path):
+    run = drafted_run(tmp_path)
+    with run.lock():
+        (tmp_path / "dataset").rename(aside := tmp_path / ".dataset.previous")
+        assert "Another curdnet process" in cli.error("report-metrics", "--run", tmp_path)
+        assert aside.is_dir()
+    assert report_metrics(run, QUICK)["organs"]
 
 
 def test_too_early(cli, tmp_path):

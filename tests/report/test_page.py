@@ -58,7 +58,7 @@ def test_another_models_drafts_get_none_of_this_models_figures(tmp_path, from_fi
 
 
 def test_text_stays_text_in_every_format(tmp_path):
-    organ, draft = "<b>50% $a_{$ | 肾", "=1+1 <b>bold</b>"
+    organ, draft = "<b>50% $a_{$ | 肾", "=A+B <b>bold</b>"
     cases = [case(f"<b>{n}", draft, "test" if n else "train", organ) for n in range(5)]
     run = drafted_run(tmp_path, {c.id: draft for c in cases[1:]}, Dataset(tuple(cases), "en"))
     page, folder = page_of(run), run.path(METRICS)
@@ -66,7 +66,7 @@ def test_text_stays_text_in_every_format(tmp_path):
     assert "<b>50%" not in page and "<b>bold" not in page
     assert r"\<b\>50% \$a\_{\$ \| 肾" in (folder / "metrics.md").read_text("utf-8")
     assert r"50\% \$a\_\{\$" in (folder / "metrics.tex").read_text("utf-8")
-    assert "\"'=1+1" in (folder / "cases.csv").read_text("utf-8")
+    assert "\"'=A+B" in (folder / "cases.csv").read_text("utf-8")
 
 
 def marked(draft, reference):

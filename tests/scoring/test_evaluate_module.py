@@ -21,7 +21,7 @@ metric = evaluate.load(curdnet_cli.evaluate_module())
 mass, normal = "There is a mass in the left breast.", "No mass is seen in the breast."
 metric.add_batch(predictions=[mass, ""], references=[mass, mass])
 metric.add(prediction=normal, reference=normal)
-print(json.dumps(metric.compute(organ="Breast")))
+print(json.dumps(metric.compute(organ="Breast", dictionary=None, lexicon=None, language=None)))
 """
 
 

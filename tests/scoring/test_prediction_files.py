@@ -42,14 +42,14 @@ SAVED = {
 @pytest.mark.parametrize("name", SAVED)
 def test_every_way_of_saving_gives_the_same_drafts(name, tmp_path):
     SAVED[name](tmp_path / name)
-    assert read_predictions(tmp_path / name, DATASET) == EXPECTED
+    assert read_predictions(tmp_path / name, DATASET).drafts == EXPECTED
 
 
 @given(st.lists(st.text("=+\"',;a肝\n", max_size=8), min_size=3, max_size=3))
 def test_drafts_come_back_from_our_own_csv(tmp_path_factory, drafts):
     path = tmp_path_factory.mktemp("csv") / "cases.csv"
     write_csv(path, ["id", "draft"], zip(EXPECTED, drafts, strict=True))
-    assert list(read_predictions(path, breast_dataset()).values()) == drafts
+    assert list(read_predictions(path, breast_dataset()).drafts.values()) == drafts
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_a_number_that_fits_two_ids_is_not_guessed(tmp_path):
     (tmp_path / "a.csv").write_text("id,report\n7,a\n")
     dataset = Dataset((case("07", NORMAL), case("007", NORMAL)), "en")
     with pytest.raises(CurdnetError, match=r"Unknown ids.*: 7\."):
-        score_drafts(dataset, "test", read_predictions(tmp_path / "a.csv", dataset))
+        score_drafts(dataset, "test", read_predictions(tmp_path / "a.csv", dataset).drafts)
 
 
 def test_all_wrong_ids_are_named_at_once():

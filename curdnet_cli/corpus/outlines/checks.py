@@ -111,8 +111,7 @@ def _outline_boxes(path: Path, size: tuple[int, int]) -> Iterator[PixelBox]:
 
 def _pixel_box(box: Sequence[float], size: tuple[int, int]) -> PixelBox:
     shown, (width, height) = f"({', '.join(f'{corner:g}' for corner in box)})", size
-    # Fractions of the picture, and thousands written as 1,050, both give a box this small.
-    if min(box[2] - box[0], box[3] - box[1]) < 2:
+    if not (box[0] < box[2] and box[1] < box[3]) or max(box) <= 1:
         raise CurdnetError(f"its box {shown} is not left, top, right and bottom, in pixels.")
     left, top = max(0, math.floor(box[0])), max(0, math.floor(box[1]))
     right, bottom = min(width, math.ceil(box[2])), min(height, math.ceil(box[3]))

@@ -72,7 +72,6 @@ def read_descriptors(cells: Iterable[tuple[str, str]]) -> dict[str, str]:
         descriptor: next((given[name] for name in names if name in given), "")
         for descriptor, names in _DESCRIPTORS.items()
     }
-    found["mm_per_pixel"] = found["mm_per_pixel"].replace(",", ".")
     return {name: value for name, value in found.items() if value not in _NOT_GIVEN}
 
 

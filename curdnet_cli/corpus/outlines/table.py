@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from unicodedata import normalize
 
 from curdnet_cli.corpus.entries import Place, Problem
 from curdnet_cli.corpus.outlines.entries import OutlinedSet, ScanEntry, is_normal, read_descriptors
@@ -123,7 +122,7 @@ def _add_lesions(
 
 def _box(corners: Sequence[str]) -> tuple[float, ...]:
     try:
-        box = tuple(float(normalize("NFKC", corner).replace(",", ".")) for corner in corners)
+        box = tuple(float(corner.replace(",", ".")) for corner in corners)
     except ValueError:
         box = ()
     if len(box) != len(CORNERS) or not all(map(math.isfinite, box)):

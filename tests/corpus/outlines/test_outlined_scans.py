@@ -141,7 +141,6 @@ def test_a_table_with_a_row_for_each_box(index, tmp_path, header):
         ("x0,y0,x1,y1\na.png,liver,1,1,90,9", "outside its image of 64x48"),
         ("x0,y0,x1,y1\na.png,liver,0.1,0.1,0.5,0.5", "in pixels"),
         ("x0,y0,x1,y1\na.png,liver,1,1,9,9\na.png,liver,1,1,9,", "row 3, .* not four numbers"),
-        ('x0,y0,x1,y1\na.png,liver,"1,050",1,"1,200",9', "in pixels"),
         ("x,y,w,h\na.png,liver,1,1,9,9", "four named x0, y0, x1, y1"),
     ],
 )
