@@ -48,9 +48,13 @@ def fill_archive(folder: Path, drafter: Drafter, width: int, count: int) -> None
             case_id, exam_id = uuid.uuid4().hex, f"US{number:08d}"
             draft = json.dumps({"organ": organ, "report": report}, ensure_ascii=False)
             case = (case_id, now, exam_id, f"P{number:07d}", images, drafter.id, draft)
-            db.execute("INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?, ?)", case)
+            columns = "id, created_at, exam_id, patient, images, model_id, draft"
+            db.execute(f"INSERT INTO cases ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?)", case)
+            db.execute("INSERT INTO image_digests VALUES (?, ?)", (case_id, case_id))
             version = (case_id, now, exam_id, organ, report)
-            db.execute("INSERT INTO versions VALUES (NULL, ?, 1, ?, ?, ?, ?, 'signer')", version)
+            db.execute(
+                "INSERT INTO versions VALUES (NULL, ?, 1, ?, ?, ?, ?, 'signer', NULL)", version
+            )
             embedding = (case_id, drafter.id, vector.astype("<f4").tobytes())
             db.execute("INSERT INTO embeddings VALUES (?, ?, ?)", embedding)
 

@@ -9,12 +9,14 @@ import pytest
 from PIL import Image
 from starlette.testclient import TestClient
 
+from curdnet_cli.archive.records import DraftedExam, Upload
 from curdnet_cli.archive.store import Archive
 from curdnet_cli.room.reading_room import ReadingRoom
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import MODEL, Run
 from curdnet_cli.web.application import create_app
 from curdnet_cli.web.guards import Access
+from tests.dicom_files import write_dicom
 
 
 def refusal(response):
@@ -41,6 +43,21 @@ def drafter(trained_run):
     from curdnet_cli.drafting.drafter import Drafter
 
     return Drafter.load(Run(trained_run).path(MODEL))
+
+
+def stored_case(archive, files, draft=None, model_id="an earlier model", **facts):
+    """Puts a case into an archive as a model left it. `files` are paths, or (name, bytes)."""
+    pairs = [file if isinstance(file, tuple) else (file.name, file.read_bytes()) for file in files]
+    case_id, images = archive.receive([Upload(name, io.BytesIO(data)) for name, data in pairs])
+    draft = {"organ": "liver", "report": "Drafted."} | (draft or {})
+    archive.add(case_id, DraftedExam("E1", images, model_id, draft, **facts))
+    return case_id
+
+
+def write_loop(path, count=30, **tags):
+    """A DICOM loop whose frame N is grey 100 + N, around a scan region that leaves a margin."""
+    frames = [np.full((96, 128), 100 + number, np.uint8) for number in range(count)]
+    return write_dicom(path, frames, regions=[(8, 16, 119, 87)], FrameTime=20, **tags)
 
 
 class Api(TestClient):

@@ -1,12 +1,17 @@
 """The archive as the server searches it. Saves and deletions pass through here to keep it true."""
 
 import threading
-from typing import Any
+from sqlite3 import Row
 
 import numpy as np
 
-from curdnet_cli.archive.search import TextIndex, VectorIndex
-from curdnet_cli.archive.store import Archive, Edit
+from curdnet_cli.archive.records import Case, Edit, Summary, Version
+from curdnet_cli.archive.search import TextIndex, VectorIndex, organ_words
+from curdnet_cli.archive.store import Archive
+
+_ALL, _SIGNED, _DRAFTS = 1, 2, 4
+# While a signed case has a draft amendment, its signed text has an entry under this longer key.
+_STANDING = "/signed"
 
 
 class Catalogue:
@@ -18,13 +23,17 @@ class Catalogue:
         self._unembedded: dict[str, None] = {}
         embeddings = archive.embeddings(model_id)
         for row in archive.saved():
-            self._enter(row["case_id"], row, embeddings.get(row["case_id"]))
+            case_id = row["case_id"]
+            signed = row if row["signer"] else next(iter(archive.signed(case_id)), None)
+            self._enter(case_id, row["patient"], row, signed, embeddings.get(case_id))
 
-    def save(self, case_id: str, version: int, edit: Edit) -> dict[str, Any]:
+    def save(self, case_id: str, version: int, edit: Edit) -> Case:
         with self._lock:
             case = self._archive.save(case_id, version, edit)
+            signed = next((v for v in reversed(case["versions"]) if v["signer"]), None)
+            vector = self._archive.embedding(case_id, self._model_id)
             self._forget(case_id)
-            self._enter(case_id, case, self._archive.embedding(case_id, self._model_id))
+            self._enter(case_id, case["patient"], case, signed, vector)
         return case
 
     def delete(self, case_id: str, version: int, by: str, reason: str) -> None:
@@ -44,21 +53,38 @@ class Catalogue:
         with self._lock:
             return list(reversed(self._unembedded))
 
-    def find(
-        self, query: str, page: slice, signed: bool | None
-    ) -> tuple[int, list[dict[str, Any]]]:
+    def find(self, query: str, page: slice, signed: bool | None) -> tuple[int, list[Summary]]:
+        """Cases at their latest version or, if `signed`, at their last signed one."""
+        group = {None: _ALL, True: _SIGNED, False: _DRAFTS}[signed]
         with self._lock:
-            total, case_ids = self._texts.find(query, page, signed)
-            return total, self._archive.summaries(case_ids)
+            total, keys = self._texts.find(query, page, group)
+            case_ids = [key.removesuffix(_STANDING) for key in keys]
+            return total, self._archive.summaries(case_ids, signed=bool(signed))
 
     def nearest(self, vector: np.ndarray, k: int) -> dict[str, float]:
         with self._lock:
             return self._vectors.nearest(vector, k)
 
-    def _enter(self, case_id: str, case: Any, vector: np.ndarray | None) -> None:
-        fields = ("report", "exam_id", "patient", "organ", "signer")
-        self._texts.put(case_id, *(case[field] for field in fields), signed=bool(case["signer"]))
-        if case["signer"]:
+    def _enter(
+        self,
+        case_id: str,
+        patient: str | None,
+        latest: Version | Row,
+        signed: Version | Row | None,
+        vector: np.ndarray | None,
+    ) -> None:
+        def words(version: Version | Row) -> list[str | None]:
+            organ = organ_words(version["organ"])
+            return [version["report"], version["exam_id"], patient, organ, version["signer"]]
+
+        if latest["signer"]:
+            self._texts.put(case_id, *words(latest), groups=_ALL | _SIGNED)
+        elif signed is None:
+            self._texts.put(case_id, *words(latest), groups=_ALL | _DRAFTS)
+        else:
+            self._texts.put(case_id, *words(latest), *words(signed), groups=_ALL | _DRAFTS)
+            self._texts.put(case_id + _STANDING, *words(signed), groups=_SIGNED)
+        if signed is not None:
             self._signed.add(case_id)
             if vector is None:
                 self._unembedded[case_id] = None
@@ -67,6 +93,7 @@ class Catalogue:
 
     def _forget(self, case_id: str) -> None:
         self._texts.remove(case_id)
+        self._texts.remove(case_id + _STANDING)
         self._vectors.remove(case_id)
         self._signed.discard(case_id)
         self._unembedded.pop(case_id, None)

@@ -1,19 +1,23 @@
-"""The archive's SQLite file: creating it, checking its format, and transactions."""
+"""The archive's SQLite file: creating it, migrating it, and transactions."""
 
 import os
 import sqlite3
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.storage.files import check_version
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "archive.sqlite3"
 _APPLICATION_ID = int.from_bytes(b"CURD")
+_MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 class Database:
@@ -38,18 +42,30 @@ class Database:
 
     def _open(self, path: Path) -> None:
         run = self._connection.execute
-        if not run("SELECT 1 FROM sqlite_master").fetchone():
-            schema = Path(__file__).with_name("archive.sql").read_text("utf-8")
-            self._connection.executescript(
-                f"BEGIN; {schema} PRAGMA application_id = {_APPLICATION_ID};"
-                f"PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
-            )
-            sync_to_disk(path.parent)
-        if run("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
-            raise CurdnetError(f"{path} is not a curdnet archive. Choose another --archive.")
-        check_version(run("PRAGMA user_version").fetchone()[0], FORMAT_VERSION, path)
-        for pragma in ("journal_mode = WAL", "foreign_keys = ON", "secure_delete = ON"):
+        version = 0
+        if run("SELECT 1 FROM sqlite_master").fetchone():
+            if run("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+                raise CurdnetError(f"{path} is not a curdnet archive. Choose another --archive.")
+            version = run("PRAGMA user_version").fetchone()[0]
+            check_version(version, FORMAT_VERSION, path)
+        # Without fullfsync, macOS leaves a commit in the drive's cache. Others ignore it.
+        for pragma in ("fullfsync = ON", "foreign_keys = ON", "secure_delete = ON"):
             run(f"PRAGMA {pragma}")
+        if version < FORMAT_VERSION:
+            # An older server that still runs could not use the new tables.
+            with sole_use(path.parent):
+                self._migrate(run("PRAGMA user_version").fetchone()[0])
+            sync_to_disk(path.parent)
+        run("PRAGMA journal_mode = WAL")
+
+    def _migrate(self, version: int) -> None:
+        """Script N makes format N from the one before. All of them take effect, or none."""
+        numbers = range(version + 1, FORMAT_VERSION + 1)
+        scripts = [(_MIGRATIONS / f"{number}.sql").read_text("utf-8") for number in numbers]
+        self._connection.executescript(
+            f"BEGIN IMMEDIATE; {''.join(scripts)} PRAGMA application_id = {_APPLICATION_ID};"
+            f"PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
+        )
 
     def rows(self, query: str, *parameters: Any) -> list[sqlite3.Row]:
         with self._lock:
@@ -70,6 +86,23 @@ class Database:
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+
+
+@contextmanager
+def sole_use(folder: Path) -> Iterator[None]:
+    """Hold the lock that a server keeps on its archive."""
+    lock = FileLock(folder / ".lock", timeout=0, mode=0o600)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise CurdnetError(
+            f"Another curdnet server is using the archive in {folder}. "
+            "Stop it, or choose another --archive."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _prepare_folder(folder: Path, path: Path) -> None:
@@ -95,5 +128,11 @@ def sync_to_disk(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
     try:
         os.fsync(descriptor)
+        if sys.platform == "darwin":
+            import fcntl
+
+            # There, fsync stops at the drive's cache. Network volumes offer nothing stronger.
+            with suppress(OSError):
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     finally:
         os.close(descriptor)

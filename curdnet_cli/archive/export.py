@@ -1,4 +1,4 @@
-"""Signed cases as a table and a folder of images that `index-dataset` reads."""
+"""Signed cases as a table, their outlines and a folder of images, which `index-dataset` reads."""
 
 import io
 import json
@@ -6,25 +6,32 @@ import shutil
 import sqlite3
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
 from curdnet_cli.archive.database import FILE_NAME
+from curdnet_cli.archive.outlines import outlined_frames
 from curdnet_cli.archive.refusal import Refusal
 from curdnet_cli.archive.store import Archive
+from curdnet_cli.corpus.tables.rows import NO_VALUE
 from curdnet_cli.errors import CurdnetError
+from curdnet_cli.imaging.images import frame_count, read_frame
 from curdnet_cli.progress import SILENT, Progress
 from curdnet_cli.storage.files import replacing_folder
 from curdnet_cli.storage.spreadsheet import write_csv
 
 TABLE = "cases.csv"
-_HEADER = ("id", "organ", "images", "report", "patient")
+OUTLINES = "outlines.csv"
+_HEADERS = {
+    TABLE: ("id", "organ", "images", "report", "patient"),
+    OUTLINES: ("image", "organ", "patient", "x0", "y0", "x1", "y1"),
+}
 
 
 def signed_cases(archive: Archive) -> list[sqlite3.Row]:
     """Unsigned text may be the model's own, and a model must not learn from that."""
-    cases = [case for case in archive.saved() if case["signer"]]
+    cases = archive.signed()
     if not cases:
         message = "The archive has no signed case yet, and only signed cases are exported."
         raise Refusal("nothing_to_export", message)
@@ -32,7 +39,7 @@ def signed_cases(archive: Archive) -> list[sqlite3.Row]:
 
 
 def export_folder(source: Path, target: Path, progress: Progress = SILENT) -> int:
-    """Write the table and its images into the new folder `target`, and count the cases."""
+    """Write the tables and their images into the new folder `target`, and count the cases."""
     if not (source / FILE_NAME).is_file():
         raise CurdnetError(f"There is no archive in {source}. Name one with --archive DIR.")
     if target.exists() and (target.is_file() or any(target.iterdir())):
@@ -42,53 +49,66 @@ def export_folder(source: Path, target: Path, progress: Progress = SILENT) -> in
         with replacing_folder(target.resolve()) as folder:
             folder.chmod(0o700)
             (folder / "images").mkdir()
-            for case in progress.track(cases, len(cases), "Exporting"):
-                for name, path in _images(archive, case).items():
-                    if path.is_file():
-                        shutil.copyfile(path, folder / name)
-                    else:
-                        progress.warn(f"{path}, an image of exam {case['exam_id']}, is missing.")
-            _write_table(folder / TABLE, archive, cases)
+            tracked = progress.track(cases, len(cases), "Exporting")
+            for name, path in _files(archive, tracked, folder, progress.warn):
+                shutil.copyfile(path, folder / name)
     return len(cases)
 
 
 def zip_chunks(archive: Archive, cases: list[sqlite3.Row]) -> Iterator[bytes]:
     """The same folder as a ZIP file, made as it is sent, one image at a time."""
-    pipe, sent = _Pipe(), []
+    pipe = _Pipe()
     with zipfile.ZipFile(pipe, "w") as zipped:
-        for case in cases:
-            if not archive.summaries([case["case_id"]]):
-                continue  # deleted since the download began
-            for name, path in _images(archive, case).items():
-                # The table still names a lost image, so index-dataset reports it.
-                if path.is_file():
-                    zipped.write(path, name)
-                    yield pipe.drain()
-            sent.append(case)
-        with tempfile.TemporaryDirectory(dir=archive.folder, prefix=".export") as scratch:
-            _write_table(Path(scratch, TABLE), archive, sent)
-            zipped.write(Path(scratch, TABLE), TABLE, zipfile.ZIP_DEFLATED)
+        for name, path in _files(archive, cases, archive.folder, SILENT.warn):
+            zipped.write(path, name, zipfile.ZIP_DEFLATED if name in _HEADERS else None)
+            yield pipe.drain()
     yield pipe.drain()
 
 
-def _images(archive: Archive, case: sqlite3.Row) -> dict[str, Path]:
-    paths = archive.locate(case["case_id"], json.loads(case["images"]))
-    return {f"images/{case['case_id']}-{path.name}": path for path in paths}
+def _files(
+    archive: Archive, cases: Iterable[sqlite3.Row], workspace: Path, warn: Callable[[str], None]
+) -> Iterator[tuple[str, Path]]:
+    """Each exported file's name, and where to read it before the next is asked for."""
+    rows: dict[str, list[tuple[object, ...]]] = {TABLE: [], OUTLINES: []}
+    with tempfile.TemporaryDirectory(dir=workspace, prefix=".export") as folder:
+        scratch = Path(folder, "next")
+        for case in cases:
+            case_id, organ = case["case_id"], _literal(case["organ"])
+            if not archive.summaries([case_id]):
+                continue  # deleted since the export began
+            paths = archive.locate(case_id, json.loads(case["images"]))
+            names = [f"images/{case_id}-{path.name}" for path in paths]
+            # With no DICOM patient id, the exam's id still keeps one exam's cases in one split.
+            patient = case["patient"] or f"exam {case['exam_id']}"
+            rows[TABLE].append((case_id, organ, ";".join(names), _literal(case["report"]), patient))
+            for name, path in zip(names, paths, strict=True):
+                if path.is_file():
+                    yield name, path
+                else:
+                    # The table still names a lost image, so index-dataset reports it.
+                    warn(f"{path}, an image of exam {case['exam_id']}, is missing.")
+            for (image, frame), boxes in outlined_frames(archive, case).items():
+                name = names[image]
+                try:
+                    if frame_count(paths[image]) > 1:
+                        name = f"images/{case_id}-{paths[image].stem}-frame{frame}.png"
+                        read_frame(paths[image], frame).save(scratch, "PNG")
+                        yield name, scratch
+                except CurdnetError as error:
+                    warn(f"Exam {case['exam_id']} loses an outline. {error}")
+                    continue
+                rows[OUTLINES] += [(name, organ, patient, *box) for box in boxes] or [
+                    (name, organ, patient, None, None, None, None)
+                ]
+        for name, header in _HEADERS.items():
+            if name == TABLE or rows[name]:
+                write_csv(scratch, header, rows[name])
+                yield name, scratch
 
 
-def _write_table(path: Path, archive: Archive, cases: list[sqlite3.Row]) -> None:
-    rows = [
-        # With no DICOM patient id, the exam's id still keeps one exam's cases in one split.
-        (
-            case["case_id"],
-            case["organ"],
-            ";".join(_images(archive, case)),
-            case["report"],
-            case["patient"] or f"exam {case['exam_id']}",
-        )
-        for case in cases
-    ]
-    write_csv(path, _HEADER, rows)
+def _literal(text: str) -> str:
+    """Without an apostrophe, a table's `None` or `N/A` is an empty cell."""
+    return f"'{text}" if NO_VALUE.fullmatch(text) else text
 
 
 class _Pipe(io.RawIOBase):

@@ -8,7 +8,28 @@ from collections import defaultdict
 import numpy as np
 
 _LETTERS = re.compile(r"[^\W\d_]+")
-_REMOVED, _UNSIGNED, _SIGNED = range(3)
+
+ORGAN_NAMES = {
+    "mammary": ("Breast", "乳腺"),
+    "thyroid": ("Thyroid", "甲状腺"),
+    "liver": ("Liver", "肝脏"),
+    "kidney": ("Kidney", "肾脏"),
+    "gallbladder": ("Gallbladder", "胆囊"),
+    "pancreas": ("Pancreas", "胰腺"),
+    "spleen": ("Spleen", "脾脏"),
+    "abdomen": ("Abdomen", "腹部"),
+    "heart": ("Heart", "心脏"),
+    "carotid": ("Carotid", "颈动脉"),
+    "prostate": ("Prostate", "前列腺"),
+    "bladder": ("Bladder", "膀胱"),
+    "uterus": ("Uterus", "子宫"),
+    "unspecified": ("Unspecified", "未指定"),
+}
+"""What the page calls each organ in English and Chinese. A search finds cases by these too."""
+
+
+def organ_words(organ: str) -> str:
+    return " ".join((organ, *ORGAN_NAMES.get(organ, ())))
 
 
 def _fold(text: str) -> str:
@@ -26,30 +47,28 @@ class TextIndex:
         self._rows: dict[str, int] = {}
         self._keys: list[str] = []
         self._texts: list[str] = []
-        self._states = bytearray()
+        self._groups = bytearray()
         self._rows_with: defaultdict[str, array[int]] = defaultdict(lambda: array("i"))
 
-    def put(self, key: str, *fields: str | None, signed: bool = False) -> None:
+    def put(self, key: str, *fields: str | None, groups: int = 1) -> None:
+        """`groups` has a bit for each of up to eight groups that the text is in."""
         self.remove(key)
         text = _fold("\n".join(field for field in fields if field))
         row = self._rows[key] = len(self._keys)
         self._keys.append(key)
         self._texts.append(text)
-        self._states.append(_SIGNED if signed else _UNSIGNED)
+        self._groups.append(groups)
         for run in set(_LETTERS.findall(text)):
             self._rows_with[run].append(row)
 
     def remove(self, key: str) -> None:
         if (row := self._rows.pop(key, None)) is not None:
-            self._states[row], self._texts[row] = _REMOVED, ""
+            self._groups[row], self._texts[row] = 0, ""
 
-    def find(self, query: str, page: slice, signed: bool | None = None) -> tuple[int, list[str]]:
+    def find(self, query: str, page: slice, group: int = 1) -> tuple[int, list[str]]:
         """How many texts hold every word of the query, and a page of their keys, newest first."""
         query = _fold(query)
-        states = np.frombuffer(bytes(self._states), np.uint8)
-        kept = (
-            states != _REMOVED if signed is None else states == (_SIGNED if signed else _UNSIGNED)
-        )
+        kept = np.frombuffer(bytes(self._groups), np.uint8) & group != 0
         for letters in set(_LETTERS.findall(query)):
             lists = [rows for run, rows in self._rows_with.items() if letters in run]
             has_letters = np.zeros_like(kept)

@@ -14,14 +14,16 @@ def command(
     archive: ArchiveOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Export the reading room's signed cases as a table that index-dataset reads."""
-    from curdnet_cli.archive.export import TABLE, export_folder
+    """Export the reading room's signed cases and their boxes, as index-dataset reads them."""
+    from curdnet_cli.archive.export import OUTLINES, TABLE, export_folder
     from curdnet_cli.archive.store import default_folder
     from curdnet_cli.commands.terminal import TerminalProgress
 
     cases = export_folder(archive or default_folder(), folder, TerminalProgress())
+    outlines = str(folder / OUTLINES) if (folder / OUTLINES).is_file() else None
     if as_json:
-        print_json({"table": str(folder / TABLE), "cases": cases})
+        print_json({"table": str(folder / TABLE), "cases": cases, "outlines": outlines})
     else:
+        flag = f" --outlines {outlines}" if outlines else ""
         out.print(f"Signed cases exported: {cases}", soft_wrap=True)
-        out.print(f"Next: curdnet index-dataset {folder / TABLE}", soft_wrap=True)
+        out.print(f"Next: curdnet index-dataset {folder / TABLE}{flag}", soft_wrap=True)

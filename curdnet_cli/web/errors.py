@@ -16,7 +16,8 @@ log = logging.getLogger(__name__)
 _STORAGE = (OSError, sqlite3.OperationalError)
 EXPECTED = (CurdnetError, RequestValidationError, HTTPException, ClientDisconnect, *_STORAGE)
 _STATUS = {"token_needed": 401, "wrong_token": 401, "foreign_host": 403, "cross_site": 403}
-_STATUS |= {"not_found": 404, "conflict": 409, "no_matcher": 409, "nothing_to_export": 409}
+_STATUS |= {"not_found": 404, "conflict": 409, "already_saved": 409}
+_STATUS |= {"no_matcher": 409, "nothing_to_export": 409}
 _STATUS |= {"too_large": 413, "too_many_images": 413, "busy": 503, "storage": 507}
 
 

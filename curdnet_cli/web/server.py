@@ -6,8 +6,8 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import uvicorn
-from filelock import FileLock, Timeout
 
+from curdnet_cli.archive.database import sole_use
 from curdnet_cli.archive.store import Archive
 from curdnet_cli.corpus.cases import Dataset
 from curdnet_cli.errors import CurdnetError
@@ -33,14 +33,8 @@ def serve(
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(access.host, port))
         archive = stack.enter_context(closing(Archive(folder)))
-        try:
-            # The search indexes live in this process, and would miss another server's saves.
-            stack.enter_context(FileLock(archive.folder / ".lock", timeout=0, mode=0o600))
-        except Timeout:
-            raise CurdnetError(
-                f"Another curdnet server is using the archive in {folder}. "
-                "Stop it, or choose another --archive."
-            ) from None
+        # The search indexes live in this process, and would miss another server's saves.
+        stack.enter_context(sole_use(archive.folder))
 
         is_own = bundle.resolve() == run.path(MODEL).resolve()
         dataset = _training_data(run, progress) if is_own else None

@@ -1,11 +1,19 @@
+import csv
 import io
 import shutil
 import zipfile
+from contextlib import closing
 
+import numpy as np
+from PIL import Image
+
+from curdnet_cli.archive.export import export_folder
+from curdnet_cli.archive.records import Edit
+from curdnet_cli.archive.store import Archive
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import Run
 from curdnet_cli.storage.files import file_digest
-from tests.served_room import refusal
+from tests.served_room import refusal, stored_case, write_loop
 
 
 def test_the_export_is_read_by_index_dataset(api, cli, dataset, tmp_path):
@@ -16,6 +24,7 @@ def test_the_export_is_read_by_index_dataset(api, cli, dataset, tmp_path):
         for source, image in zip(case.images, images, strict=True):
             shutil.copy(source, image)
         report = f'=A cyst, "simple", number {number}.\nNo stones.'
+        report = {0: "None", 1: "-", 2: "No stones. " * 1800 + "End."}.get(number, report)
         signed = api.sign(api.draft(images), report, organ=case.organ)
         expected[signed["id"]] = (case.organ, report, sorted(map(file_digest, images)))
     api.save(api.draft(images), report="Never signed.")
@@ -35,3 +44,50 @@ def test_the_export_is_read_by_index_dataset(api, cli, dataset, tmp_path):
         "export-archive", folder, "--archive", tmp_path / "archive"
     )
     assert "no archive" in cli.error("export-archive", tmp_path / "new", "--archive", folder)
+
+
+def test_confirmed_boxes_go_out_as_outlines_that_index_dataset_reads(cli, scans, tmp_path):
+    loop = write_loop(tmp_path / "IM1", 9)
+    found = {"lesions": [{"image_number": 0, "frame": 7}]}
+    lesion, normal = "The liver has a hypoechoic mass.", "The liver has no focal lesion."
+    still = {"image": 0, "frame": 0, "box": [5, 6, 30, 31], "lesion": None}
+    moving = still | {"frame": 4, "box": [20, 30, 50, 60]}
+    with closing(Archive(tmp_path / "archive")) as archive:
+
+        def sign(name, files, report, boxes, draft=None):
+            case_id = stored_case(archive, files, draft, patient=name)
+            archive.save(case_id, 0, Edit(name, "liver", report, "Signer", boxes))
+            return case_id
+
+        amended = sign("boxed", [scans[0][0], scans[1][0]], lesion, [still])
+        archive.save(amended, 1, Edit("boxed", "liver", normal, None, []))
+        sign("loop", [loop], lesion, [moving])
+        sign("normal", [scans[2][0]], normal, [])
+        sign("rejected", [write_loop(tmp_path / "IM2", 8)], normal, [], found)
+        sign("unmarked", [scans[3][0]], lesion, [])
+        sign("unreviewed", [scans[4][0]], normal, None)
+        sign("unreadable", [scans[5][0]], "Die Leber hat einen Herd.", [])
+    folder = tmp_path / "export"
+    export_folder(tmp_path / "archive", folder)
+
+    with (folder / "outlines.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert [(row["patient"], row["x0"], row["y1"]) for row in rows] == [
+        ("boxed", "5", "31"),
+        ("loop", "20", "60"),
+        ("normal", "", ""),
+        ("rejected", "", ""),
+        ("rejected", "", ""),
+    ]
+    assert (folder / rows[0]["image"]).read_bytes() == scans[0][0].read_bytes()
+    greys = [np.asarray(Image.open(folder / rows[at]["image"])).max() for at in (1, 3, 4)]
+    assert greys == [104, 100, 107]
+
+    tables = (folder / "cases.csv", "--outlines", folder / "outlines.csv")
+    cli("index-dataset", *tables, "--run", tmp_path / "run")
+    outlined = read_dataset(Run(tmp_path / "run")).outlined
+    assert sorted(scan.boxes for scan in outlined) == [
+        *[()] * 3,
+        ((5, 6, 30, 31),),
+        ((20, 30, 50, 60),),
+    ]

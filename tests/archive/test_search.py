@@ -30,27 +30,28 @@ def test_text_search(query, expected):
 
 
 ALPHABET = "ab肝囊1._， "
+GROUPS = st.integers(1, 3)
 
 
 @given(
-    st.lists(st.tuples(st.sampled_from("uvwxyz"), st.none() | st.text(ALPHABET), st.booleans())),
+    st.lists(st.tuples(st.sampled_from("uvwxyz"), st.none() | st.text(ALPHABET), GROUPS)),
     st.lists(st.text(ALPHABET, max_size=4), min_size=5),
-    st.none() | st.booleans(),
+    st.sampled_from([1, 2]),
 )
 def test_text_index_agrees_with_a_plain_scan(steps, queries, wanted):
     index, plain = TextIndex(), {}
-    for key, text, signed in steps:
+    for key, text, groups in steps:
         plain.pop(key, None)
         if text is None:
             index.remove(key)
         else:
-            index.put(key, text, signed=signed)
-            plain[key] = text, signed
+            index.put(key, text, groups=groups)
+            plain[key] = text, groups
     for query in queries:
         expected = [
             key
-            for key, (text, signed) in reversed(plain.items())
-            if wanted in (None, signed) and all(word in text for word in query.split())
+            for key, (text, groups) in reversed(plain.items())
+            if wanted & groups and all(word in text for word in query.split())
         ]
         assert index.find(query, slice(2), wanted) == (len(expected), expected[:2])
 

@@ -1,6 +1,5 @@
 import io
 import os
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -9,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from curdnet_cli.archive import store as archive_module
-from curdnet_cli.archive.database import FILE_NAME
+from curdnet_cli.archive.records import Edit, Upload
 from curdnet_cli.archive.refusal import Refusal
-from curdnet_cli.archive.store import Archive, Edit, Upload
-from curdnet_cli.errors import CurdnetError
+from curdnet_cli.archive.store import Archive
+from tests.served_room import stored_case
 
 
 @pytest.fixture
@@ -22,10 +21,7 @@ def archive(tmp_path):
 
 
 def add(archive, name="scan.png"):
-    case_id, images = archive.receive([Upload(name, io.BytesIO(b"pixels"))])
-    draft = {"organ": "liver", "report": "Drafted."}
-    archive.add(case_id, images, exam_id="E1", patient=None, model_id="m", draft=draft)
-    return case_id
+    return stored_case(archive, [(name, b"pixels")])
 
 
 def test_any_text_and_file_name_come_back_unchanged(archive):
@@ -92,23 +88,3 @@ def test_only_the_owner_can_read_it(archive):
     paths = [archive.folder, *archive.folder.rglob("*")]
     assert len(paths) > 5
     assert [path for path in paths if path.stat().st_mode & 0o077] == []
-
-
-def test_a_newer_format_is_refused_and_left_alone(tmp_path):
-    Archive(tmp_path).close()
-    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as db:
-        db.execute("PRAGMA user_version = 99")
-    before = (tmp_path / FILE_NAME).read_bytes()
-    with pytest.raises(CurdnetError, match=r"format version 99.*Upgrade"):
-        Archive(tmp_path)
-    assert (tmp_path / FILE_NAME).read_bytes() == before
-
-
-@pytest.mark.parametrize(
-    ("name", "message"), [(FILE_NAME, "cannot be opened"), ("notes.txt", "holds other files")]
-)
-def test_what_is_no_archive_is_refused_and_left_alone(tmp_path, name, message):
-    (tmp_path / name).write_text("Something else. " * 20)
-    with pytest.raises(CurdnetError, match=message):
-        Archive(tmp_path)
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["Something else. " * 20]

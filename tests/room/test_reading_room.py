@@ -1,15 +1,20 @@
 import io
 import shutil
 import time
+import zipfile
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from curdnet_cli.archive.store import Archive, Edit, Upload
-from tests.served_room import pixels
+from curdnet_cli.archive.records import Edit
+from curdnet_cli.archive.store import Archive
+from curdnet_cli.room import housekeeping
+from tests.dicom_files import write_dicom_report
+from tests.served_room import pixels, refusal, stored_case, write_loop
 
 
 def test_search_follows_the_latest_version(api, scans):
@@ -45,28 +50,142 @@ def test_only_signed_cases_turn_up_as_similar(api, drafter, scans):
     assert [s["masked"] for s in best["sentences"]] == ["A cyst of _2DS_. ", "No stones."]
     assert [case["id"] for case in similar(first)] == trained
 
-    api.save(first, report="Under review.")
-    assert [case["id"] for case in similar(again)] == trained
+
+def wait_for(happened):
+    deadline = time.monotonic() + 60
+    while not happened():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
-def test_signed_cases_are_found_again_after_a_change_of_model(open_api, scans, tmp_path):
+def test_signed_cases_are_found_again_after_a_change_of_model(
+    open_api, drafter, scans, tmp_path, monkeypatch
+):
     with closing(Archive(tmp_path / "archive")) as archive:
-        for images in (scans[0], scans[1]):
-            uploads = [Upload(path.name, io.BytesIO(path.read_bytes())) for path in images]
-            case_id, stored = archive.receive(uploads)
-            draft = {"organ": "liver", "report": "Drafted."}
-            archive.add(case_id, stored, exam_id="E1", patient=None, model_id="old", draft=draft)
+        for images in scans[:3]:
+            case_id = stored_case(archive, images, model_id="old")
             archive.store_embedding(case_id, "old", np.ones(3))
             archive.save(case_id, 0, Edit(images[0].name, "liver", "Checked.", "Signer"))
+        archive.database.rows("DELETE FROM image_digests")  # as a format 1 archive has none
         # The newest case has lost its images, which must not hold up the others.
         shutil.rmtree(archive.image_paths(case_id)[0].parent)
+    examine, failed = drafter.examine, []
+
+    def out_of_memory_once(paths):
+        if paths[0].exists() and not failed:
+            failed.append(paths)
+            raise RuntimeError("out of memory")
+        return examine(paths)
+
+    monkeypatch.setattr(drafter, "examine", out_of_memory_once)
+    monkeypatch.setattr(housekeeping, "_PAUSE_AFTER_A_FAILURE_SECONDS", 0)
     api = open_api()
-    for _ in range(600):
-        if not api.get("/api/status").json()["reindexing"]:
-            break
-        time.sleep(0.05)
-    best = api.results(f"cases/{api.draft(scans[0])['id']}/similar")[0]
-    assert (best["exam_id"], best["score"]) == (scans[0][0].name, pytest.approx(1, abs=1e-3))
+    wait_for(lambda: not api.get("/api/status").json()["reindexing"])
+    assert failed
+    for images in scans[:2]:
+        case = api.draft(images)
+        best = api.results(f"cases/{case['id']}/similar")[0]
+        assert (best["exam_id"], best["score"]) == (images[0].name, pytest.approx(1, abs=1e-3))
+    assert [other["id"] for other in case["duplicates"]] == [best["id"]]
+
+
+def test_the_last_signed_version_stands_until_the_next_is_signed(api, scans):
+    def reports(path, **query):
+        return [case["report"] for case in api.results(path, **query)]
+
+    signed = api.sign(api.draft(scans[0]), "A quokka cyst.", exam_id="E1")
+    amended = api.save(signed, report="Under review.", exam_id="E2").json()
+    assert (amended["signer"], amended["signed_version"]) == (None, 1)
+    for _ in range(2):
+        assert (
+            reports("past-cases", q="quokka") == reports("cases", signed=True) == ["A quokka cyst."]
+        )
+        assert reports("cases", q="quokka") == reports("cases", signed=False) == ["Under review."]
+        assert reports("cases") == ["Under review."]
+        assert reports("past-cases", q="review") == []
+        assert reports(f"cases/{api.draft(scans[0])['id']}/similar", k=1) == ["A quokka cyst."]
+        room = api.app.state.room
+        room.catalogue.__init__(room.archive, room.drafter.id)  # as after a restart
+    with zipfile.ZipFile(io.BytesIO(api.get("/api/export").content)) as zipped:
+        assert b"A quokka cyst." in zipped.read("cases.csv")
+    api.remove(amended, by="Signer")
+    assert [(d["exam_id"], d["was_signed"]) for d in api.results("deletions")] == [("E1", True)]
+    assert reports("past-cases", q="quokka") == []
+
+
+def test_cases_are_found_by_the_organ_names_on_screen(api, scans):
+    api.sign(api.draft(scans[0]), "Nothing to add.", organ="mammary")
+    for name in ("Breast", "乳腺", "mammary"):
+        assert len(api.results("cases", q=name)) == 1
+    assert api.results("cases", q="肝脏") == []
+    assert {case["organ"] for case in api.results("past-cases", q="肝脏")} == {"liver"}
+
+
+def test_a_case_that_was_trained_on_and_then_deleted_stays_gone(open_api, drafter, dataset):
+    api = open_api()
+    trained = next(case for case in dataset.cases if case.id == drafter.bank.ids[0])
+    images = list(map(Path, trained.images))
+    signed = api.sign(api.draft(images), "A quokka cyst.")
+    # The next model's bank has an exported case under its id in the archive.
+    bank = replace(drafter.bank, ids=[signed["id"], *drafter.bank.ids[1:]])
+    api = open_api(drafter=type(drafter)(replace(drafter.bundle, bank=bank)))
+    again = api.draft(images)
+
+    def sources(api):
+        shown = api.results(f"cases/{again['id']}/similar", k=100)
+        shown += api.results("past-cases", q=signed["id"])
+        return [case["source"] for case in shown if case["id"] == signed["id"]]
+
+    assert sources(api) == ["archive"]
+    api.remove(signed, by="Signer")
+    assert sources(api) == sources(open_api(drafter=api.app.state.room.drafter)) == []
+    assert refusal(api.get("/api/training-images/0", params={"id": signed["id"]}))[0] == 404
+
+
+def test_the_mask_covers_other_patients_pictures_and_not_the_readers_own(
+    open_api, drafter, scans, monkeypatch
+):
+    monkeypatch.setattr(drafter, "mask_box", (0, 0, 1, 0.5))
+    api = open_api()
+    signed = api.sign(api.draft(scans[0]), "Normal.")
+    past = api.results("past-cases", limit=2)
+    assert [case["source"] for case in past] == ["archive", "training"]
+    for case in past:
+        top, bottom = np.array_split(pixels(api.get(case["images"][0])), 2)
+        assert not top.any() and bottom.any()
+    own = pixels(api.get(f"/api/cases/{signed['id']}/images/0"))
+    assert np.array_equal(own, Image.open(scans[0][0]).convert("RGB"))
+
+
+def test_an_exam_that_is_already_signed_is_named(api, scans, tmp_path):
+    first = write_loop(tmp_path / "IM1", 2, StudyInstanceUID="1.2.3")
+    second = write_loop(tmp_path / "IM2", 3, StudyInstanceUID="1.2.3")
+    for earlier, later in (([first], [second]), (scans[0], scans[0][:1])):
+        drafted = api.draft(earlier)
+        assert drafted["duplicates"] == api.draft(later)["duplicates"] == []
+        signed = api.sign(drafted, "Normal.")
+        [named] = api.draft(later)["duplicates"]
+        assert (named["id"], named["signed_version"]) == (signed["id"], 1)
+
+
+def test_drafting_again_keeps_the_files_and_drops_a_removed_files_exam_id(api, scans, tmp_path):
+    tags = {"PatientID": "P1", "AccessionNumber": "A17"}
+    dicom = [write_loop(tmp_path / "IM1", 2, **tags), write_dicom_report(tmp_path / "SR1", **tags)]
+    first = api.draft(scans[0][:1])
+    told = api.draft([], organ="liver", **{"from": first["id"]})
+    assert (told["exam_id"], told["options"]) == (first["exam_id"], {"organ": "liver"})
+    added = api.draft(dicom, **{"from": told["id"]})
+    again = api.draft([], **{"from": added["id"]})
+    assert (again["exam_id"], again["structured_reports"]) == ("A17", ["SR1"])
+    assert again["images"] == [*first["images"], "IM1"]
+    removed = api.draft([], without=1, **{"from": again["id"]})
+    assert (removed["images"], removed["structured_reports"]) == (first["images"], [])
+    assert removed["exam_id"] != "A17" and removed["patient"] is None
+
+    assert refusal(api.upload([], without=0, **{"from": removed["id"]})) == (422, "no_images")
+    assert refusal(api.upload([], without=5, **{"from": removed["id"]})) == (404, "not_found")
+    api.save(removed, report="Saved.")
+    assert refusal(api.upload(dicom, **{"from": removed["id"]})) == (409, "already_saved")
 
 
 def test_training_images_show_only_beside_their_own_report(open_api, dataset):

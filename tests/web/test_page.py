@@ -1,33 +1,27 @@
-"""The page, in Chromium, against `curdnet serve`."""
+"""The page, in Chromium, against the real application."""
 
+import io
 import re
 import shutil
+from dataclasses import asdict
 from pathlib import Path
-from urllib.parse import urlsplit
 
+import pypdf
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-import curdnet_cli.web
+import curdnet_cli
+from curdnet_cli.archive.records import Edit
+from curdnet_cli.drafting.composer import Composer
+from curdnet_cli.drafting.results import Draft, Evidence, Finding, Lesion, Sentence
+from curdnet_cli.text.findings import FindingsReader
 from curdnet_cli.text.sentences import PLACEHOLDER
+from curdnet_cli.text.tirads import POINTS
+from tests.served_room import stored_case, write_loop
 
-STATIC = Path(curdnet_cli.web.__file__).with_name("static")
-TOKEN = "a-token-for-these-tests"
+PACKAGE = Path(curdnet_cli.__file__).parent
 
-expect.set_options(timeout=30_000)
-
-
-class Room:
-    def __init__(self, start_server, *options):
-        self.start = lambda port: start_server(*options, port=port, token=TOKEN)
-        self.server, self.url = self.start(0)
-
-    def kill(self):
-        self.server.kill()
-        self.server.wait()
-
-    def restart(self):
-        self.server, _ = self.start(urlsplit(self.url).port)
+expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
@@ -39,13 +33,8 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
 
 
-@pytest.fixture(scope="module")
-def room(browser, start_server, trained_run, tmp_path_factory):
-    return Room(start_server, "--run", trained_run, "--archive", tmp_path_factory.mktemp("archive"))
-
-
 @pytest.fixture
-def page(browser, room):
+def page(browser, server):
     context = browser.new_context(
         locale="en-GB",
         viewport={"width": 1440, "height": 900},
@@ -53,11 +42,11 @@ def page(browser, room):
     )
     faults = []
     context.on("weberror", lambda error: faults.append(error.error))
-    context.on("request", lambda r: r.url.startswith(room.url) or faults.append(r.url))
+    context.on("request", lambda r: r.url.startswith(server.url) or faults.append(r.url))
     page = context.new_page()
     page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-    page.goto(room.url)
-    page.get_by_label("Token").fill(TOKEN)
+    page.goto(server.url)
+    page.get_by_label("Token").fill(server.token)
     page.keyboard.press("Enter")
     expect(page.locator("#start")).to_be_visible()
     yield page
@@ -76,7 +65,7 @@ def upload(page, files):
     expect(page.locator("#text")).to_be_focused()
 
 
-def test_draft_edit_sign_restart_and_find_again(page, room, drafter, scans):
+def test_draft_edit_sign_restart_and_find_again(page, server, drafter, scans):
     upload(page, scans[0])
     text, state = page.locator("#text"), page.locator("#state")
     expect(text).to_have_value(drafter.draft(drafter.examine(scans[0])).report)
@@ -93,11 +82,11 @@ def test_draft_edit_sign_restart_and_find_again(page, room, drafter, scans):
     report = "A cyst of 4 x 3 mm lies 2 cm deep. 左肾囊肿。"
     expect(text).to_have_value(report)
 
-    room.kill()
+    server.stop()
     page.keyboard.press("Control+Enter")
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
     expect(text).to_have_value(report)
-    room.restart()
+    server.start()
     page.on("dialog", lambda dialog: dialog.accept())
     page.reload()
     expect(text).to_have_value(report)
@@ -108,9 +97,9 @@ def test_draft_edit_sign_restart_and_find_again(page, room, drafter, scans):
     expect(page.locator("#toast")).to_have_text("Copied")
     assert page.evaluate("navigator.clipboard.readText()") == report
 
-    room.kill()
-    room.restart()
-    page.goto(room.url)
+    server.stop()
+    server.start()
+    page.goto(server.url)
     page.get_by_role("link", name="Archive").click()
     page.locator("#archive-search").fill("囊肿")
     expect(page.locator("mark.hit")).to_have_text("囊肿")
@@ -130,29 +119,42 @@ def test_draft_edit_sign_restart_and_find_again(page, room, drafter, scans):
     expect(past).to_contain_text("US-42")
     text.fill("A cyst of 9 x 9 mm lies _SCM_ deep.")
     expect(past.locator("mark.differs")).to_have_text(["左肾囊肿。"])
-    text.fill("No stones.")
-    past.locator(".sentence").first.click()
+    expect(page.locator("#notices")).to_contain_text("already has a signed report: US-42")
+    text.fill("No stones")
+    past.locator(".sentence").first.dblclick()
     expect(text).to_have_value("No stones. A cyst of _2DS_ lies _SCM_ deep.")
 
+    text.fill("A cyst of _2DS lies deep.")
+    button(page, "Sign").click()
+    expect(page.locator("#hint")).to_contain_text("before signing")
+    page.keyboard.type("4 x 3 mm")
+    button(page, "Sign").click()
+    expect(page.get_by_role("dialog")).to_contain_text("another patient's report (US-42): 4 x 3 mm")
+    button(page, "It is right, sign").click()
+    expect(state).to_contain_text("SignedSigner")
 
-def test_two_editors_get_a_conflict_and_markup_stays_text(page, scans):
+
+def test_two_editors_get_a_conflict_and_markup_stays_text(page, server, scans):
     markup = "<i class=made>Mine</i>"
     upload(page, {"name": "<i class=made>.png", "mimeType": "", "buffer": scans[1][0].read_bytes()})
     page.get_by_label("Exam ID", exact=True).fill(markup)
     page.keyboard.press("Control+s")
     expect(page.locator("#state")).to_contain_text("Saved")
+    page.locator("#text").fill(markup)
     other = page.context.new_page()
     other.goto(page.url)
     other.locator("#text").fill("Theirs.")
+    other.get_by_label("Exam ID", exact=True).fill(f"{markup} corrected")
     other.keyboard.press("Control+s")
     expect(other.locator("#toast")).to_contain_text("Saved")
     other.close()
 
-    page.locator("#text").fill(markup)
     button(page, "Save draft").click()
     expect(page.get_by_role("dialog")).to_contain_text("Theirs.")
+    expect(page.get_by_role("dialog").locator("ins").first).to_have_text(f"{markup} corrected")
     button(page, "Save mine after theirs").click()
-    expect(page.locator("#state")).to_contain_text("Saved")
+    expect(page.locator("#toast")).to_contain_text("Saved")
+    expect(page.get_by_label("Exam ID", exact=True)).to_have_value(f"{markup} corrected")
     button(page, "History").click()
     expect(page.locator(".version").first).to_contain_text(f"Theirs.{markup}")
     expect(page.locator("#image-name")).to_contain_text("<i class=made>.png")
@@ -162,7 +164,12 @@ def test_two_editors_get_a_conflict_and_markup_stays_text(page, scans):
     button(page, "Delete").click()
     page.get_by_role("dialog").get_by_label("Your name").fill(markup)
     page.get_by_label("Reason").fill("Duplicate")
+    [saved] = server.archive.saved()
+    server.room.save(saved["case_id"], 3, Edit(markup, "liver", "Saved meanwhile.", "Other"))
     page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("Saved meanwhile.")
+    assert server.archive.saved()
+    button(page, "Delete this version too").click()
     button(page, "中文").click()
     button(page, "删除记录").click()
     expect(page.get_by_role("cell", name=markup)).to_have_count(2)
@@ -182,6 +189,8 @@ def test_pasted_and_dropped_images_join_an_exam_only_when_asked(page, scans):
     page.locator("#text").fill("My own words.")
     page.evaluate(send, ["drop", list(scans[2][-1].read_bytes())])
     button(page, "Add to this exam").click()
+    expect(page.locator("#thumbs button")).to_have_count(2)
+    page.locator("#thumbs button").first.click()
     expect(page.locator("#image-name")).to_have_text("1 of 2 · paste.png")
     expect(page.locator("#text")).to_have_value("My own words.")
     page.locator("#stage").press("+")
@@ -190,12 +199,270 @@ def test_pasted_and_dropped_images_join_an_exam_only_when_asked(page, scans):
     expect(page.locator("#image-name")).to_have_text("1 of 1 · drop.png")
 
 
-def test_every_text_exists_in_both_languages(page):
+def test_a_corrected_organ_and_the_way_back_outlast_a_reload(page, server, scans, tmp_path):
+    files = [shutil.copy(scans[0][0], tmp_path / "IM10"), write_loop(tmp_path / "IM2", 3)]
+    upload(page, files)
+    titles = "(thumbs) => thumbs.map((thumb) => thumb.title)"
+    expect(page.locator("#thumbs button")).to_have_count(2)
+    assert page.locator("#thumbs button").evaluate_all(titles) == ["IM2", "IM10"]
+    organ = page.get_by_label("Organ")
+    corrected = "liver" if organ.input_value() != "liver" else "thyroid"
+    organ.select_option(corrected)
+    expect(page.locator("#text")).to_be_focused()
+    page.get_by_role("link", name="Archive").click()
+    page.reload()
+    page.get_by_role("link", name="Exam", exact=True).click()
+
+    page.locator("#thumbs button").first.click()
+    button(page, "Remove this loop").click()
+    expect(page.locator("#image-name")).to_have_text("1 of 1 · IM10")
+    expect(organ).to_have_value(corrected)
+    button(page, "Undo").click()
+    expect(page.locator("#thumbs button")).to_have_count(2)
+
+    # Someone who only has the link cannot erase the upload.
+    other = page.context.new_page()
+    other.goto(page.url)
+    expect(other.locator("#thumbs button")).to_have_count(2)
+    button(other, "New exam").click()
+    expect(other.locator("#start")).to_be_visible()
+    other.close()
+
+    page.route("**/api/cases", lambda route: route.abort(), times=1)
+    page.locator("#text").fill("My own words.")
+    with page.expect_file_chooser() as chooser:
+        button(page, "Add images").click()
+    chooser.value.set_files(scans[1][0])
+    button(page, "Try again").click()
+    expect(page.locator("#thumbs button")).to_have_count(3)
+    button(page, "Save draft").click()
+    expect(page.locator("#toast")).to_contain_text("Saved")
+    assert [(c["report"], c["organ"]) for c in server.archive.saved()] == [
+        ("My own words.", corrected)
+    ]
+
+
+def show(page, server, files, draft=None, **facts):
+    case_id = stored_case(server.archive, files, draft, **facts)
+    page.goto(f"{server.url}#case/{case_id}")
+    expect(page.locator("#stage img")).to_be_visible()
+    page.get_by_label("Your name").fill("Signer")
+    return case_id
+
+
+def test_a_save_whose_answer_is_lost_is_found_out(page, server, scans):
+    case_id = show(page, server, scans[0])
+    text, state = page.locator("#text"), page.locator("#state")
+
+    def lose_answers(route):
+        route.fetch()
+        route.abort()
+
+    page.route(f"**/api/cases/{case_id}*", lose_answers)
+    text.fill("First.")
+    button(page, "Save draft").click()
+    expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    page.unroute_all(behavior="wait")
+    text.fill("Second.")
+    button(page, "Save draft").click()
+    expect(state).to_contain_text("Saved")
+
+    page.route(f"**/api/cases/{case_id}*", lose_answers)
+    button(page, "Sign").click()
+    expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    expect(state).to_have_text("May be signed")
+    button(page, "New exam").click()
+    expect(page.get_by_role("dialog")).to_contain_text("may already be saved or signed")
+    page.unroute_all(behavior="wait")
+    page.keyboard.press("Escape")
+    expect(state).to_contain_text("SignedSigner")
+    versions = server.archive.case(case_id)["versions"]
+    assert [(v["report"], v["signer"]) for v in versions] == [
+        ("First.", None),
+        ("Second.", None),
+        ("Second.", "Signer"),
+    ]
+
+    # The open page follows what others do, and copies no superseded report.
+    page.evaluate("navigator.clipboard.writeText('')")
+    server.room.save(case_id, 3, Edit("E1", "liver", "Amended.", "Other"))
+    button(page, "Copy text").click()
+    expect(text).to_have_value("Amended.")
+    assert page.evaluate("navigator.clipboard.readText()") in ("", "Amended.")
+    server.room.catalogue.delete(case_id, 4, "Other", "Wrong patient")
+    page.evaluate("window.dispatchEvent(new Event('focus'))")
+    expect(page.locator("#start")).to_be_visible()
+    expect(page.get_by_role("alert")).to_contain_text("no longer in the archive")
+
+
+def grounded_draft():
+    """A thyroid draft with two lesions in its second image, a loop, and no side."""
+    box = [Evidence("box", lesion=0)]
+    nodule = "The {} has a nodule of _2DS_. "
+    clear = "The {} lobe is otherwise clear. "
+    sides = {side: nodule.format(f"{side} lobe") for side in ("left", "right")}
+    sides["both"] = "Both lobes have nodules, the largest of _2DS_. "
+    others = {"left": clear.format("right"), "right": clear.format("left"), "both": ""}
+    sentences = [
+        Sentence("The gland is of normal size. ", 0.9, False, [Evidence("usual_wording")]),
+        Sentence(nodule.format("_Side_ lobe"), 0.9, False, box, sides),
+        Sentence(clear.format("_Side_"), 0.9, False, box, others),
+        Sentence("ACR TI-RADS _Category_.", 1, False, [Evidence("clinician")]),
+    ]
+    lesions = [
+        Lesion("IM1", 17, (32, 24, 64, 48), 0.93, estimate_mm=(12.0, 8.5)),
+        Lesion("IM1", 3, (70, 50, 90, 70), 0.61),
+    ]
+    report = "".join(sentence.text for sentence in sentences)
+    findings = [Finding("lesion", 0.93), Finding("calcification", 0.12)]
+    draft = asdict(Draft(report, "thyroid", [], sentences, [], lesions, findings, "grounded", "en"))
+    return draft | {"lesions": [lesion | {"image_number": 1} for lesion in draft["lesions"]]}
+
+
+def test_boxes_are_shown_changed_and_signed(page, server, scans, tmp_path):
+    case_id = show(page, server, [scans[0][0], write_loop(tmp_path / "IM1")], grounded_draft())
+    expect(page.locator("#frame-number")).to_have_text("Frame 18 of 30")
+    box, picture = page.locator(".box"), page.locator("#stage img").bounding_box()
+    expect(box).to_have_text("1 · 93%")
+
+    def point(x, y):
+        scale = picture["width"] / 128
+        page.mouse.move(picture["x"] + x * scale, picture["y"] + y * scale)
+
+    def drag(start, end):
+        point(*start)
+        page.mouse.down()
+        point(*end)
+        page.mouse.up()
+
+    drag((48, 36), (58, 41))
+    drag((74, 53), (80, 60))  # its corner
+    page.keyboard.press("ArrowLeft")
+    page.keyboard.press("Shift+ArrowDown")
+    page.keyboard.press("Alt+h")
+    expect(box).to_be_hidden()
+    page.get_by_role("button", name="Lesion 2").click()
+    expect(page.locator("#frame-number")).to_have_text("Frame 4 of 30")
+    expect(box).to_be_focused()
+    page.keyboard.press("Delete")
+    expect(page.locator(".lesion.rejected")).to_contain_text("Lesion 2")
+
+    page.locator("#frame").fill("29")
+    expect(page.locator("#stage img")).to_have_attribute("src", re.compile("frame=29"))
+    button(page, "Draw a box").click()
+    picture = page.locator("#stage img").bounding_box()
+    drag((10, 20), (36, 46))
+    button(page, "Play").click()
+    expect(page.locator("#frame-number")).not_to_have_text("Frame 30 of 30")
+    button(page, "Pause").click()
+
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.reload()
+    page.locator("#text").fill("The left lobe has two nodules.")
+    page.get_by_label("Your name").fill("Signer")
+    button(page, "Sign").click()
+    expect(page.locator("#state")).to_contain_text("SignedSigner")
+    assert server.archive.case(case_id)["boxes"] == [
+        {"image": 1, "frame": 17, "box": [41, 29, 79, 61], "lesion": 0},
+        {"image": 1, "frame": 29, "box": [10, 20, 40, 50], "lesion": None},
+    ]
+    expect(button(page, "Reject")).to_have_count(0)
+
+
+def test_evidence_sides_estimates_and_tirads(page, server, scans, tmp_path):
+    show(page, server, [scans[0][0], write_loop(tmp_path / "IM1")], grounded_draft())
+    text, evidence = page.locator("#text"), page.locator("#evidence")
+    expect(page.locator("#finding-list")).to_have_text("Focal lesion93%Calcification12%")
+    first = page.locator("#marks > mark").first.bounding_box()
+    page.mouse.move(first["x"] + 20, first["y"] + 5)
+    expect(evidence).to_contain_text("Usual wording")
+    text.focus()
+    for _ in range(2):
+        page.keyboard.press("Tab")
+    expect(evidence).to_contain_text("Lesion 1 · 93% · IM1")
+    expect(page.locator(".box.cited")).to_have_count(1)
+    expect(text).to_have_value(re.compile("_2DS_"))
+    page.get_by_role("button", name="estimate: 12 × 8.5 mm").click()
+
+    def expect_report(middle, end="ACR TI-RADS _Category_."):
+        expect(text).to_have_value(f"Mine. The gland is of normal size. {middle} {end}")
+
+    text.fill("Mine. " + text.input_value().replace("otherwise clear", "otherwise quite clear"))
+    button(page, "Left").click()
+    expect_report(
+        "The left lobe has a nodule of 12 × 8.5 mm. The right lobe is otherwise quite clear."
+    )
+    text.fill(text.input_value().replace("quite ", ""))
+    button(page, "Both").click()
+    expect_report("Both lobes have nodules, the largest of 12 × 8.5 mm.")
+    button(page, "Right").click()
+    settled = "The right lobe has a nodule of 12 × 8.5 mm. The left lobe is otherwise clear."
+    expect_report(settled)
+    expect(button(page, "Right")).to_have_attribute("aria-pressed", "true")
+
+    page.locator("#tirads summary").click()
+    chosen = ("solid", "hypoechoic", "wider_than_tall", "smooth")
+    for feature, value in zip(POINTS, chosen, strict=False):
+        page.locator(f"select[name={feature}]").select_option(value)
+    expect(button(page, "Put in the report")).to_be_disabled()
+    for focus, level in (("None", "TR4 (4 points)"), ("Punctate", "TR5 (7 points)")):
+        page.get_by_label(focus).check()
+        button(page, "Put in the report").click()
+        expect_report(settled, f"ACR TI-RADS (2017): {level}.")
+
+
+SETTLE = """async ([text, draft, sides]) => {
+    const { settle } = await import("./sentences.js");
+    return sides.map((side) => (text = settle(text, draft, side).text));
+}"""
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_clicking_sides_in_turn_gives_the_composers_own_wording(page, language):
+    composer = Composer(None, FindingsReader(language), language)
+    for organ in ("mammary", "thyroid", "liver"):
+        sentences = composer.compose(organ, {"lesion"}, {}).sentences
+        draft = {"sentences": list(map(asdict, sentences))}
+        blank, left, right, both = (
+            "".join((s.by_side or {}).get(side, s.text) for s in sentences)
+            for side in ("", "left", "right", "both")
+        )
+        sides = ["left", "both", "right", "left"]
+        assert page.evaluate(SETTLE, [blank, draft, sides]) == [left, both, right, left]
+
+        # A size that was typed for the right stays on the right.
+        typed = right.replace("_2DS_", "1.2 x 0.8 cm")
+        assert typed != right != left
+        second_typed = "1.2 x 0.8 cm".join(both.rsplit("_2DS_", 1))
+        assert page.evaluate(SETTLE, [typed, draft, ["both", "right"]]) == [second_typed, typed]
+
+
+def test_every_printed_page_names_the_exam_and_says_draft(page, server, scans):
+    show(page, server, scans[0], {"report": "A long line.\n" * 70}, exam_date="2026-03-14")
+    pages = [one.extract_text() for one in pypdf.PdfReader(io.BytesIO(page.pdf())).pages]
+    assert len(pages) > 2 and "".join(pages).count("A long line.") == 70
+    for printed in pages:
+        assert all(words in printed for words in ("E1", "14 Mar 2026", "NOT SIGNED"))
+
+
+def test_every_text_and_refusal_exists_in_both_languages(page):
+    def source(*patterns):
+        return "".join(p.read_text("utf-8") for name in patterns for p in PACKAGE.glob(name))
+
     words = page.evaluate("import('./words.js').then((module) => module.WORDS)")
-    source = "".join(path.read_text("utf-8") for path in STATIC.iterdir())
-    used = re.findall(r'(?:\bt\(|data-(?:text|label|placeholder)=)"([\w.]+)"', source)
-    placeholders = [f"_{name}_" for name in re.findall(r"[A-Za-z\d]+", PLACEHOLDER.pattern)]
-    assert len(used) > 80 and {*used, *placeholders} <= words.keys()
+    keys = r'(?:\bt\(|data-(?:text|label|placeholder)=)"([\w.]+)"'
+    used = set(re.findall(keys, source("web/static/*")))
+    used |= {f"_{name}_" for name in re.findall(r"[A-Za-z\d]+", PLACEHOLDER.pattern)}
+    used |= {f"tirads.{name}" for feature in POINTS for name in (feature, *POINTS[feature])}
+    for prefix, kinds, files in (
+        ("error", "Refusal|MixedExamError", ("*/*.py",)),
+        ("warning", "Notice", ("drafting/*.py", "model/*.py", "imaging/*.py")),
+        ("signing", "SigningWarning", ("room/*.py",)),
+    ):
+        codes = re.findall(rf'\b(?:{kinds})\(\s*"(\w+)"', source(*files))
+        assert codes
+        used |= {f"{prefix}.{code}" for code in codes}
+    assert len(used) > 150 and used - words.keys() == set()
     for english, chinese in words.values():
         assert chinese
         assert sorted(re.findall(r"{\w+}", english or "")) == sorted(re.findall(r"{\w+}", chinese))

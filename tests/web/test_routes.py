@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from curdnet_cli.imaging.images import MAX_IMAGES_PER_CASE, read_frames
+from curdnet_cli.imaging.images import MAX_IMAGES_PER_CASE
 from curdnet_cli.room.model_queue import MAX_QUEUE
-from tests.dicom_files import write_dicom, write_dicom_report
-from tests.served_room import pixels, refusal
+from tests.dicom_files import write_dicom_report
+from tests.served_room import pixels, refusal, write_loop
 
 
 def test_the_draft_is_the_one_that_python_gives(api, drafter, scans):
@@ -26,18 +26,57 @@ def test_a_picture_that_is_no_scan_is_warned_of(api, tmp_path):
     assert "unfamiliar_image" in [warning["code"] for warning in warnings]
 
 
-def test_dicom_gives_the_ids_and_every_chosen_frame(api, scans, tmp_path):
-    frames = [read_frames(images[0])[0].resize((96, 96)) for images in scans[:3]]
-    loop = write_dicom(tmp_path / "IM0001", frames, PatientID="P1", AccessionNumber="A17")
-    case = api.draft([write_dicom_report(tmp_path / "SR0001", PatientID="P1"), loop])
-    assert case["images"] == ["IM0001"]
-    assert (case["exam_id"], case["patient"]) == ("A17", "P1")
-    shown = [pixels(api.get(frame["url"])) for frame in api.results(f"cases/{case['id']}/frames")]
-    assert np.array_equal(shown, [np.asarray(frame) for frame in read_frames(loop)])
+def test_a_dicom_folder_gives_its_ids_and_every_whole_frame(api, tmp_path):
+    tags = {"PatientID": "P1", "AccessionNumber": "A17", "StudyDate": "20260314"}
+    loop = write_loop(tmp_path / "IM0001", **tags)
+    (tmp_path / "README.TXT").write_text("Made by a viewer.")
+    others = [write_dicom_report(tmp_path / "SR0001", **tags), tmp_path / "README.TXT"]
+    case = api.draft([*others, loop])
+    assert (case["images"], case["structured_reports"]) == (["IM0001"], ["SR0001"])
+    assert (case["exam_id"], case["patient"], case["exam_date"]) == ("A17", "P1", "2026-03-14")
+    assert len(list((tmp_path / "archive/images").glob("*/*/*"))) == 2
+
+    frames = api.results(f"cases/{case['id']}/frames")
+    assert [(f["frame"], f["frames_per_second"]) for f in frames] == [(n, 50) for n in range(30)]
+    assert [np.unique(pixels(api.get(f["url"]))).tolist() for f in frames[::29]] == [[100], [129]]
+    for beyond in (-1, 30):
+        assert api.get(f"/api/cases/{case['id']}/images/0?frame={beyond}").status_code == 404
     assert api.get(f"/api/cases/{case['id']}/originals/0").content == loop.read_bytes()
 
-    other = write_dicom(tmp_path / "IM0002", frames[0], PatientID="P2", AccessionNumber="A17")
-    assert refusal(api.upload([loop, other])) == (422, "two_patients")
+    for code, change in (
+        ("two_patients", {"PatientID": "P2"}),
+        ("two_studies", {"AccessionNumber": "A18"}),
+    ):
+        other = write_loop(tmp_path / "IM0002", 2, **tags | change)
+        assert refusal(api.upload([loop, other])) == (422, code)
+
+
+def test_boxes_are_saved_with_each_version(api, tmp_path):
+    case = api.draft([write_loop(tmp_path / "IM1", 3)])
+    box = {"image": 0, "frame": 2, "box": [10, 20, 128, 96], "lesion": None}
+    for change in (
+        {"image": 1},
+        {"frame": 3},
+        {"box": [10, 20, 129, 96]},
+        {"box": [10, 20, 10, 30]},
+        {"lesion": 99},
+    ):
+        assert refusal(api.save(case, report="A cyst.", boxes=[box | change])) == (422, "bad_box")
+    for fields in ({}, {"boxes": [box]}, {"exam_id": "E2"}, {"boxes": []}):
+        case = api.save(case, report="A cyst.", **fields).json()
+    assert [version.get("boxes") for version in case["versions"]] == [None, [box], [box], []]
+
+
+def test_tirads_is_added_up_once_every_descriptor_is_confirmed(api):
+    def add_up(**descriptors):
+        return api.post("/api/tirads", json={"descriptors": descriptors, "size_mm": [16]})
+
+    some = {"composition": "solid", "shape": "wider_than_tall", "margin": "smooth"}
+    assert add_up(**some).json() == {"result": None}
+    result = add_up(**some, echogenicity="hypoechoic", echogenic_foci=["rim"]).json()["result"]
+    assert (result["points"], result["level"]["name"]) == (6, "TR4")
+    assert (result["scale"], result["size_reaches"]) == ("ACR TI-RADS (2017)", "biopsy")
+    assert refusal(add_up(composition="square")) == (422, "bad_descriptors")
 
 
 def test_bad_uploads_are_refused_and_leave_nothing(api, scans, tmp_path):
@@ -47,6 +86,8 @@ def test_bad_uploads_are_refused_and_leave_nothing(api, scans, tmp_path):
     assert refusal(response) == (422, "cannot_draft")
     assert response.json()["error"]["message"].startswith("我的 notes.png is not a PNG")
     assert refusal(api.upload(scans[0], organ="elbow")) == (422, "cannot_draft")
+    assert response.json()["error"]["files"] == ["我的 notes.png"]
+    assert refusal(api.upload(scans[0], side="up")) == (422, "cannot_draft")
     assert refusal(api.upload(scans[0], decode="guess")) == (422, "cannot_draft")
     assert refusal(api.post("/api/cases")) == (422, "no_images")
     assert refusal(api.upload([notes] * (MAX_IMAGES_PER_CASE + 1))) == (413, "too_many_images")
@@ -66,6 +107,7 @@ def test_a_full_queue_refuses_and_recovers(api, scans):
     ("fields", "code"),
     [
         ({"report": "A cyst of _2DS_.", "signer": "Signer"}, "unfilled_placeholder"),
+        ({"report": "A cyst of _2DS.", "signer": "Signer"}, "unfilled_placeholder"),
         ({"report": "Normal.", "signer": "  "}, "name_needed"),
         ({"report": " \n", "signer": "Signer"}, "empty_report"),
         ({"report": "x" * 20_001}, "bad_request"),
@@ -88,7 +130,8 @@ def test_versions_conflicts_and_deletion(api, scans):
     assert signed["draft"] == drafted["draft"]
 
     late = api.save(first, report="No cyst.")
-    assert (refusal(late), late.json()["error"]["case"]) == ((409, "conflict"), signed)
+    assert refusal(late) == (409, "conflict")
+    assert late.json()["error"]["case"] == signed
     assert refusal(api.remove(first, by="Other")) == (409, "conflict")
     assert refusal(api.remove(signed)) == (422, "name_needed")
 

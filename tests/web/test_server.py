@@ -1,13 +1,36 @@
+import json
+import os
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from itertools import count
 from threading import Event
 
 import httpx
+import pytest
 
 from curdnet_cli.archive.store import Archive
 from curdnet_cli.run.directory import MODEL, Run
+
+
+@pytest.fixture(scope="module")
+def start_server():
+    """Starts `curdnet serve`, and gives its process and its address."""
+    servers = []
+
+    def start(*args, port=0, token=""):
+        command = [sys.executable, "-m", "curdnet_cli", "serve", *args, "--port", port, "--json"]
+        environment = os.environ | {"CURDNET_TOKEN": token}
+        server = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, env=environment)
+        servers.append(server)
+        return server, json.loads(server.stdout.readline())["url"]
+
+    yield start
+    for server in servers:
+        server.kill()
+        server.communicate()
 
 
 def test_eight_clients_and_then_a_kill_in_the_middle_of_their_saves(

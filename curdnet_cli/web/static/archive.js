@@ -49,7 +49,7 @@ function caseTable(cases, query) {
     const href = `#case/${found.id}`;
     return h("tr", { className: "openable", onclick: () => (location.hash = href) },
       cell(h("a", { href }, found.exam_id)), cell(found.patient ?? "–"), cell(term(found.organ)),
-      cell(excerpt(found.report, query), "wide"), cell(tag(found.signer)), cell(found.signer ?? "–"),
+      cell(excerpt(found.report, query), "wide"), cell([tag(found.signed_version), !found.signer && found.signed_version && h("span", { className: "tag draft" }, t("amending"))]), cell(found.signer ?? "–"),
       cell(when(found.saved_at), "quiet"));
   }));
 }

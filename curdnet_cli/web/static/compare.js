@@ -1,5 +1,5 @@
 // Past cases beside the draft: those with similar images, or those that match a search.
-import { get } from "./api.js";
+import { get, server } from "./api.js";
 import { markNew, onlyIn } from "./differences.js";
 import { $, emptyState, h, onTyping, toast } from "./dom.js";
 import * as editor from "./editor.js";
@@ -14,6 +14,12 @@ let wanted = PAGE;
 let found = null; // {results, total?, reindexing?} or {error}. null while the first page loads
 let asked = 0;
 let cards = [];
+// Text can be copied from any case that was on screen, so signing looks at them all.
+const seen = new Set();
+
+export const seenCases = () => [...seen].slice(-server.status.limits.seen);
+
+export const forgetSeen = () => seen.clear();
 
 export function showFor(id) {
   caseId = id;
@@ -33,6 +39,7 @@ async function load() {
     .catch((error) => ({ error }));
   if (turn !== asked) return;
   found = answer;
+  for (const { id } of found.results ?? []) seen.add(id);
   render();
 }
 
@@ -68,6 +75,12 @@ export function markDifferences() {
   for (const { mark } of cards) mark(editor.text());
 }
 
+function take(event, { masked }) {
+  if (event.detail > 1) return; // the second click of a double click
+  editor.insert(masked);
+  toast(t("taken"));
+}
+
 function card(past) {
   const isSigned = past.source === "archive";
   const heading = h("div", { className: "bar" },
@@ -80,15 +93,14 @@ function card(past) {
   const thumbs = past.images.map((url) =>
     h("button", { title: t("showBeside"), onclick: () => showBeside(url, past.exam_id) },
       h("img", { src: url, alt: t("showBeside"), loading: "lazy", draggable: false })));
-  const take = (sentence) => (editor.insert(sentence.masked), toast(t("taken")));
   const buttons = past.sentences.map((sentence) =>
-    h("button", { className: "sentence", title: t("take"), onclick: () => take(sentence) }));
+    h("button", { className: "sentence", title: t(sentence.masked ? "take" : "notLent"), onclick: (event) => take(event, sentence) }));
   const onlyYours = h("details", { className: "quiet" });
 
   function mark(report) {
     buttons.forEach((button, index) => {
       button.replaceChildren(h("span", {}, markNew(past.sentences[index].text, report)));
-      button.disabled = $("text").readOnly;
+      button.disabled = $("text").readOnly || !past.sentences[index].masked;
     });
     const extra = onlyIn(report, past.report);
     onlyYours.hidden = !extra.length;

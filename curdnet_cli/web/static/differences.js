@@ -10,11 +10,11 @@ const MEASUREMENT = new RegExp(
   String.raw`(?:${NUMBER}(?:${UNIT})?${NEXT})*(?:${NUMBER}${UNIT}|\d+\.\d+)`, "gi");
 
 // Clauses with their closing marks, so that joining them gives the text.
-export const clauses = (text) =>
+const clauses = (text) =>
   text.match(/.+?(?:[，。；！？;!?\n]+\s*|[.,](?!\d)\s*|$)/gs) ?? [];
 
 // Two clauses have the same key if they differ only in measurements, case and punctuation.
-export const clauseKey = (clause) =>
+const clauseKey = (clause) =>
   clause.normalize("NFKC").replace(new RegExp(server.status.placeholder, "g"), "#")
     .replace(MEASUREMENT, "#").toLowerCase().replace(/[\s,.;!?。]/g, "");
 
@@ -30,23 +30,57 @@ export function onlyIn(text, other) {
   return clauses(text).filter((clause) => !known.has(clauseKey(clause)));
 }
 
-// Every change from one version to the next, measurements included.
-export function changes(before, after) {
-  const [old, now] = [clauses(before), clauses(after)];
-  const same = (i, j) => old[i].trim() === now[j].trim();
+// The steps from one list to another: ["same" | "del" | "ins", item].
+function steps(old, now, same) {
   // common[i][j] is the length of the longest common subsequence of old[i:] and now[j:].
   const common = Array.from({ length: old.length + 1 }, () => new Uint16Array(now.length + 1));
   for (let i = old.length - 1; i >= 0; i--) {
     for (let j = now.length - 1; j >= 0; j--) {
-      common[i][j] = same(i, j) ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
+      common[i][j] = same(old[i], now[j]) ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
     }
   }
-  const pieces = [];
+  const found = [];
   for (let i = 0, j = 0; i < old.length || j < now.length;) {
     const [oldLeft, nowLeft] = [i < old.length, j < now.length];
-    if (oldLeft && nowLeft && same(i, j)) (i++, pieces.push(now[j++]));
-    else if (oldLeft && (!nowLeft || common[i + 1][j] >= common[i][j + 1])) pieces.push(h("del", {}, old[i++]));
-    else pieces.push(h("ins", {}, now[j++]));
+    if (oldLeft && nowLeft && same(old[i], now[j])) (i++, found.push(["same", now[j++]]));
+    else if (oldLeft && (!nowLeft || common[i + 1][j] >= common[i][j + 1])) found.push(["del", old[i++]]);
+    else found.push(["ins", now[j++]]);
   }
-  return pieces;
+  return found;
+}
+
+// Every change from one version to the next, measurements included.
+export const changes = (before, after) =>
+  steps(clauses(before), clauses(after), (a, b) => a.trim() === b.trim())
+    .map(([kind, clause]) => (kind === "same" ? clause : h(kind, {}, clause)));
+
+// Blanks, words, numbers and single other characters, so that joining them gives the text.
+export const words = (text) =>
+  text.match(new RegExp(String.raw`${server.status.placeholder}|[A-Za-z]+|\d+(?:\.\d+)?|[^]`, "gu")) ?? [];
+
+// The stretches of `base` that `other` replaces: {start, end, text}, counted in words.
+function replacements(base, other) {
+  const found = [];
+  let at = 0;
+  for (const [kind, word] of steps(base, words(other), Object.is)) {
+    if (kind !== "same" && found.at(-1)?.end !== at) found.push({ start: at, end: at, text: "" });
+    if (kind === "ins") found.at(-1).text += word;
+    else at++;
+    if (kind === "del") found.at(-1).end = at;
+  }
+  return found;
+}
+
+// `base` with the changes of both `mine` and `theirs`, or null if they change the same words.
+export function merge(base, mine, theirs) {
+  const parts = words(base);
+  const all = [mine, theirs].flatMap((other) => replacements(parts, other));
+  let [merged, copied, last] = ["", 0, null];
+  for (const change of all.sort((a, b) => a.start - b.start || a.end - b.end)) {
+    if (JSON.stringify(change) === last) continue;
+    if (change.start < copied) return null;
+    merged += parts.slice(copied, change.start).join("") + change.text;
+    [copied, last] = [change.end, JSON.stringify(change)];
+  }
+  return merged + parts.slice(copied).join("");
 }

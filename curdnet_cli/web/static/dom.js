@@ -1,5 +1,5 @@
 // Building elements, and the page's dialogs and messages. Text is never parsed as HTML.
-import { explain, t } from "./language.js";
+import { explain, isEnglish, t } from "./language.js";
 
 export const $ = (id) => document.getElementById(id);
 
@@ -19,8 +19,10 @@ export function toast(message) {
 export function showProblem(error, retry) {
   const [headline, detail] = explain(error);
   const again = () => (clearProblem(), retry());
+  const cause = h("p", { lang: "en" }, detail);
+  const folded = isEnglish() ? cause : h("details", {}, h("summary", {}, t("cause")), cause);
   const parts = [
-    h("div", { className: "grow" }, h("strong", {}, headline), detail && h("p", {}, detail)),
+    h("div", { className: "grow" }, h("strong", {}, headline), detail && folded),
     retry && h("button", { onclick: again }, t("retry")),
     h("button", { className: "plain", onclick: clearProblem }, t("close")),
   ];

@@ -1,65 +1,81 @@
 // The report's text: marks for blanks and doubtful sentences, and Tab to move through the blanks.
 import { server } from "./api.js";
-import { clauseKey } from "./differences.js";
+import { isRejected } from "./boxes.js";
 import { $, h } from "./dom.js";
-import { t } from "./language.js";
+import { has, t } from "./language.js";
+import { cut, gap, isChinese, locate } from "./sentences.js";
 
 const area = $("text");
-let doubtful = [];
+let draft;
 let caretPlaced = false;
 
-export const text = () => area.value;
-export const blanks = () => [...area.value.matchAll(new RegExp(server.status.placeholder, "g"))];
+// onCaret hears when the caret or the text has changed.
+export const events = { onCaret: () => {} };
+// The draft's sentences that the text still has, in its order, each with the mark behind it.
+export let sentences = [];
 
-export function load(report, draft) {
+export const text = () => area.value;
+export const blanks = () => [...area.value.matchAll(new RegExp(server.status.unfilled, "g"))];
+export const selectedBlank = () =>
+  blanks().find(({ index, 0: name }) => index === area.selectionStart && index + name.length === area.selectionEnd);
+export const markOf = (blank) =>
+  $("marks").querySelectorAll(".blank")[blanks().findIndex(({ index }) => index === blank.index)];
+export const sentenceAt = (at) => sentences.findLast(({ start, end }) => start <= at && at <= end);
+export const citedLesions = ({ evidence = [] }) => evidence.map(({ lesion }) => lesion).filter(Number.isInteger);
+
+export function load(report, drafted) {
   area.value = report;
   area.maxLength = server.status.limits.report_characters;
   area.setSelectionRange(0, 0);
   area.scrollTop = 0;
-  caretPlaced = false;
-  doubtful = draft.sentences.filter((s) => s.doubtful).map((s) => clauseKey(s.text));
+  [draft, caretPlaced] = [drafted, false];
 }
 
 export function render() {
-  const doubts = area.readOnly ? [] : doubtful;
-  const pieces = sentences().map((sentence) =>
-    // Filling in a measurement does not settle the doubt. Rewording the sentence does.
-    doubts.includes(clauseKey(sentence))
-      ? h("span", {}, h("mark", { className: "doubt" }, markBlanks(sentence.trimEnd())),
-        sentence.slice(sentence.trimEnd().length))
-      : h("span", {}, markBlanks(sentence)));
+  const all = blanks();
+  const marked = (start, end) => {
+    const pieces = [];
+    for (const { index, 0: name } of all.filter(({ index }) => start <= index && index < end)) {
+      pieces.push(area.value.slice(start, index), h("mark", { className: "blank" }, name.slice(0, end - index)));
+      start = index + name.length;
+    }
+    return [...pieces, area.value.slice(start, end)];
+  };
+  sentences = locate(area.value, draft).flatMap((one, index) => (one ? [{ ...draft.sentences[index], ...one }] : []))
+    .sort((a, b) => a.start - b.start);
+  let copied = 0;
+  const pieces = sentences.flatMap((sentence) => {
+    const before = marked(copied, sentence.start);
+    sentence.mark = h("mark", {}, marked(sentence.start, (copied = sentence.end)));
+    // Filling in a blank does not settle a doubt. Rewording the sentence does.
+    const [isOpen, cited] = [!area.readOnly && !sentence.reworded, citedLesions(sentence)];
+    sentence.mark.classList.toggle("doubt", isOpen && sentence.doubtful);
+    sentence.mark.classList.toggle("unfounded", isOpen && cited.length > 0 && cited.every(isRejected));
+    return [...before, sentence.mark];
+  });
   // A textarea shows a last empty line, and a div needs something on it to do the same.
-  $("marks").replaceChildren(...pieces, "\u200b");
+  $("marks").replaceChildren(...pieces, ...marked(copied, area.value.length), "\u200b");
   $("marks").scrollTop = area.scrollTop;
   $("doubt-key").hidden = !$("marks").querySelector(".doubt");
+  $("unfounded-key").hidden = !$("marks").querySelector(".unfounded");
   showHint();
 }
 
-// The same cuts as curdnet_cli.text.sentences makes.
-const sentences = () => area.value.match(/.+?(?:[。！？；]+\s*|[.!?;]+\s+|\n\s*|$)/gs) ?? [];
-
-const markBlanks = (sentence) =>
-  sentence.split(new RegExp(`(${server.status.placeholder})`)).map((part, index) =>
-    index % 2 ? h("mark", { className: "blank" }, part) : part);
-
 function showHint() {
-  const all = blanks();
-  const here = all.find((blank) => blank.index === area.selectionStart && isSelected(blank));
-  const count = all.length;
+  const [here, count] = [selectedBlank()?.[0], blanks().length];
   $("hint").className = "grow";
   if (area.readOnly) $("hint").textContent = "";
-  else if (here) $("hint").textContent = t("blankHere", { what: t(here[0]), count });
+  else if (here) $("hint").textContent = t("blankHere", { what: t(has(here) ? here : "brokenBlank"), count });
   else $("hint").textContent = t(count ? "blanksLeft" : "noBlanks", { count });
+  events.onCaret();
 }
-
-const isSelected = (blank) => area.selectionEnd === blank.index + blank[0].length;
 
 function select(blank) {
   area.focus();
   area.setSelectionRange(blank.index, blank.index + blank[0].length);
-  const mark = $("marks").querySelectorAll(".blank")[blanks().findIndex((b) => b.index === blank.index)];
-  const top = mark.offsetTop - area.scrollTop;
-  if (top < 0 || top > area.clientHeight - 40) area.scrollTop = mark.offsetTop - 60;
+  const { offsetTop } = markOf(blank);
+  const top = offsetTop - area.scrollTop;
+  if (top < 0 || top > area.clientHeight - 70) area.scrollTop = offsetTop - 60;
   showHint();
 }
 
@@ -78,13 +94,17 @@ export function insistOnBlanks() {
 // Puts a sentence after the one that the user last clicked or typed in, or else at the end.
 export function insert(sentence) {
   let at = 0;
-  for (const passed of sentences()) {
+  for (const passed of cut(area.value)) {
     at += passed.length;
     if (caretPlaced && at >= area.selectionEnd) break;
   }
-  const [before, after] = [area.value.slice(0, at), area.value.slice(at)];
-  const space = /[\u4e00-\u9fff]/.test(sentence) ? "" : " ";
-  const added = (/\S$/.test(before) ? space : "") + sentence.trim() + (after ? space : "");
+  // The sentence joins the line before it, unless that line is the last and is empty.
+  if (at < area.value.length || !area.value.endsWith("\n")) at = area.value.slice(0, at).trimEnd().length;
+  const stop = (words) => (/(^|[\n。！？；：.!?;:])$/.test(words) ? "" : isChinese(words.slice(-30)) ? "。" : ".");
+  const [before, own] = [area.value.slice(0, at), sentence.trim().replace(/[，,]$/, "")];
+  const space = /(^|\n)$/.test(before) ? "" : gap(own);
+  const after = /^\S/.test(area.value.slice(at)) ? gap(own) : "";
+  const added = stop(before) + space + own + stop(own) + after;
   replace(at, at, added);
   const blank = blanks().find(({ index }) => index >= at && index < at + added.length);
   if (blank) select(blank);
@@ -92,7 +112,7 @@ export function insert(sentence) {
 
 export const rewrite = (report) => replace(0, area.value.length, report);
 
-function replace(start, end, added) {
+export function replace(start, end, added) {
   area.focus();
   area.setSelectionRange(start, end);
   // Only this way of changing a textarea can be undone with Ctrl+Z.
@@ -117,5 +137,5 @@ area.addEventListener("click", () => {
   else showHint();
 });
 area.addEventListener("input", () => (caretPlaced = true));
-area.addEventListener("keyup", (event) => event.key.startsWith("Arrow") && showHint());
-area.addEventListener("scroll", () => ($("marks").scrollTop = area.scrollTop));
+area.addEventListener("keyup", (event) => /^(Arrow|Home|End|Page)/.test(event.key) && showHint());
+area.addEventListener("scroll", () => (($("marks").scrollTop = area.scrollTop), events.onCaret()));

@@ -1,20 +1,23 @@
 // Images coming in, dropped, picked or pasted, and the drafts made from them.
-import { call, request, server } from "./api.js";
+import { call, server } from "./api.js";
+import * as boxes from "./boxes.js";
 import { $, ask, clearProblem, h, showProblem, toast } from "./dom.js";
 import * as editor from "./editor.js";
 import * as exam from "./exam.js";
 import { t } from "./language.js";
+import { mayLeave } from "./saving.js";
+import { dependsOnSide, settle } from "./sentences.js";
 import { shownImage } from "./viewer.js";
 
 export const intake = { onDrafted: () => {} };
 
 let onPicked;
-let forcedOrgan = null;
+let beforeRemoval = null; // the case, its chosen side and its boxes, while a removed image can still come back
 
 export const isDrafting = () => !$("waiting").hidden;
 
 // Runs `work` with the page out of reach, so that no key lands in an exam about to be replaced.
-async function whileWaiting(work) {
+async function whileWaiting(work, retry) {
   const rest = document.querySelectorAll("main, .top");
   const wait = (waiting) => {
     $("waiting").hidden = !waiting;
@@ -29,12 +32,15 @@ async function whileWaiting(work) {
     editor.focus();
   } catch (error) {
     wait(false);
-    const mayPass = ["offline", "busy", "storage", "failed"].includes(error.code);
-    showProblem(error, mayPass && (async () => (await exam.mayLeave()) && whileWaiting(work)));
+    exam.render();
+    showProblem(error, ["offline", "busy", "storage", "failed"].includes(error.code) && retry);
   }
 }
 
-function draft(files, organ) {
+// IM2 comes before IM10.
+const byName = (a, b) => a.name.localeCompare(b.name, "en", { numeric: true });
+
+async function draft(files, fields = {}) {
   const { images, upload_bytes: bytes } = server.status.limits;
   if (files.length > images) throw { code: "too_many_images", limit: images };
   if (files.reduce((sum, file) => sum + file.size, 0) > bytes) {
@@ -42,38 +48,84 @@ function draft(files, organ) {
   }
   const form = new FormData();
   for (const file of files) form.append("images", file);
-  if (organ) form.append("organ", organ);
-  return call("POST", "cases", form);
-}
-
-function replaceExam(drafted, edits) {
-  exam.close();
-  exam.open(drafted, edits);
-  intake.onDrafted();
+  for (const [name, value] of Object.entries(fields)) form.append(name, value ?? "");
+  const drafted = await call("POST", "cases", form);
+  exam.markAsUploadedHere(drafted);
+  return drafted;
 }
 
 function startExam(files) {
   return whileWaiting(async () => {
-    replaceExam(await draft(files), null);
-    forcedOrgan = null;
-  });
+    const drafted = await draft(files);
+    exam.close();
+    exam.open(drafted, {});
+    intake.onDrafted();
+  }, async () => (await mayLeave()) && startExam(files));
 }
 
-// Drafts the open exam again. What the user has typed wins over the new draft.
-function redraft({ add = [], drop } = {}) {
+// Choosing a side is no edit that a new draft has to respect, since the new one gets the side too.
+const settled = ({ report, draft }, side) => (side ? settle(report, draft, side).text : report);
+const isTextEdited = () => ![exam.base.report, settled(exam.record, exam.side())].includes(editor.text());
+
+// Puts another draft of the open exam on screen. What the reader has changed wins over it.
+function replaceDraft(drafted, { keepText = isTextEdited(), side, shownBoxes }) {
+  const [old, mine] = [exam.record, exam.edit()];
+  const edits = { report: keepText ? mine.report : settled(drafted, side), boxes: shownBoxes };
+  for (const key of ["exam_id", "organ"]) if (mine[key] !== old[key]) edits[key] = mine[key];
+  if (keepText) toast(t("editsKept"));
+  exam.open(drafted, edits);
+  intake.onDrafted();
+}
+
+// Drafts the open exam again, with more images, one less, or something new that the reader knows.
+function redraft({ add = [], without, known, keepText } = {}) {
   const old = exam.record;
+  const { organ } = exam.edit();
+  const options = { ...old.options, side: exam.side(), history: $("patient-history").value.trim(), ...known };
+  if (organ !== old.organ) options.organ = server.status.model.organs.includes(organ) ? organ : null;
+  const retry = () => exam.record?.id === old.id && redraft({ add, without, known, keepText });
   return whileWaiting(async () => {
-    const kept = await Promise.all(old.images.map(async (name, number) => number !== drop &&
-      new File([await (await request("GET", `cases/${old.id}/originals/${number}`)).blob()], name)));
-    const known = server.status.model.organs.includes(forcedOrgan);
-    const drafted = await draft([...kept.filter(Boolean), ...add], known && forcedOrgan);
-    const { report, exam_id: examId } = exam.edit();
-    const edits = forcedOrgan ? { organ: forcedOrgan } : {};
-    if (report !== old.report) (edits.report = report, toast(t("editsKept")));
-    // A newly added DICOM file may bring the real exam ID, in place of a made-up one.
-    if (examId !== old.exam_id || drafted.patient === old.patient) edits.exam_id = examId;
-    replaceExam(drafted, edits);
-  });
+    const drafted = await draft(add, { ...options, from: old.id, without });
+    const former = { old, side: options.side !== old.options.side && options.side, shownBoxes: boxes.current() };
+    replaceDraft(drafted, { keepText, shownBoxes: boxes.carriedOver(old, drafted, without) });
+    forgetRemoval();
+    if (without === undefined) return exam.release(old);
+    beforeRemoval = former;
+    $("removed-name").textContent = old.images[without];
+    $("removed").hidden = false;
+  }, retry);
+}
+
+function forgetRemoval() {
+  if (beforeRemoval) exam.release(beforeRemoval.old);
+  beforeRemoval = null;
+  $("removed").hidden = true;
+}
+
+function undoRemoval() {
+  const [{ old, side, shownBoxes }, lacking] = [beforeRemoval, exam.record];
+  beforeRemoval = null;
+  forgetRemoval();
+  if (lacking.version) return (exam.release(old), showProblem({ code: "already_saved" }));
+  replaceDraft(old, { side, shownBoxes });
+  exam.release(lacking);
+}
+
+// A history, a language or another side needs new sentences, so edited text cannot simply stay.
+async function tell(known) {
+  if (exam.record?.version !== 0) return;
+  const choices = { useNewDraft: "", keepMyText: "" };
+  const choice = isTextEdited() ? await ask(t("redraftTitle"), h("p", {}, t("redraftHow")), choices) : "useNewDraft";
+  if (choice) redraft({ known, keepText: choice === "keepMyText" });
+  else exam.render();
+}
+
+function chooseSide(side) {
+  if (!dependsOnSide(exam.record.draft)) return tell({ side: side === exam.side() ? null : side });
+  const { text, unsettled } = settle(editor.text(), exam.record.draft, side);
+  if (text !== editor.text()) editor.rewrite(text);
+  editor.focus();
+  if (unsettled) toast(t("unsettled", { count: unsettled }));
 }
 
 async function receive(files) {
@@ -84,7 +136,7 @@ async function receive(files) {
     const choice = await ask(t("whichExam"), body, { addToExam: "", newExam: "" });
     if (choice === "addToExam") redraft({ add: files });
     if (choice === "newExam") startExam(files);
-  } else if (await exam.mayLeave()) startExam(files);
+  } else if (await mayLeave()) startExam(files);
 }
 
 function pick(then) {
@@ -94,29 +146,33 @@ function pick(then) {
 
 async function filesUnder(entry) {
   if (entry.isFile) return [await new Promise((done, fail) => entry.file(done, fail))];
-  const [reader, files] = [entry.createReader(), []];
-  while (files.length <= server.status.limits.images) {
-    const children = await new Promise((done, fail) => reader.readEntries(done, fail));
-    if (!children.length) break;
-    for (const child of children.sort((a, b) => a.name.localeCompare(b.name))) {
-      if (!/^\.|^(DICOMDIR|Thumbs\.db|desktop\.ini)$/i.test(child.name)) files.push(...await filesUnder(child));
-    }
+  const [reader, entries, files] = [entry.createReader(), [], []];
+  // A folder is read a batch at a time, in no order.
+  const batch = () => new Promise((done, fail) => reader.readEntries(done, fail));
+  for (let more = await batch(); more.length; more = await batch()) entries.push(...more);
+  for (const child of entries.sort(byName)) {
+    if (files.length > server.status.limits.images) break;
+    if (!/^\.|^(DICOMDIR|Thumbs\.db|desktop\.ini)$/i.test(child.name)) files.push(...await filesUnder(child));
   }
   return files;
 }
 
 $("pick").onclick = () => pick(receive);
 $("add-images").onclick = () => pick((add) => redraft({ add }));
-$("remove-image").onclick = () => redraft({ drop: shownImage() });
+$("remove-image").onclick = () => redraft({ without: shownImage() });
+$("undo-removal").onclick = undoRemoval;
+exam.events.onLeft = forgetRemoval;
+for (const button of $("sides").children) button.onclick = () => chooseSide(button.value);
+$("report-language").onchange = () => tell({ language: $("report-language").value });
+$("patient-history").onchange = () => tell({});
 $("files").onchange = () => {
-  const files = [...$("files").files];
+  const files = [...$("files").files].sort(byName);
   $("files").value = "";
   if (files.length) onPicked(files);
 };
 $("organ").onchange = async () => {
   if (!(await exam.chooseOrgan()) || exam.record.version) return;
-  forcedOrgan = exam.edit().organ;
-  if (server.status.model.organs.includes(forcedOrgan)) redraft();
+  if (server.status.model.organs.includes(exam.edit().organ)) redraft();
 };
 
 document.addEventListener("paste", (event) => {
@@ -138,9 +194,8 @@ document.addEventListener("drop", (event) => {
   document.body.classList.remove("dragging");
   if (!event.dataTransfer.types.includes("Files")) return;
   event.preventDefault();
-  const dropped = [...event.dataTransfer.items].filter((item) => item.kind === "file").map((item) => {
-    const entry = item.webkitGetAsEntry();
-    return entry?.isDirectory ? filesUnder(entry) : item.getAsFile();
-  });
+  const dropped = [...event.dataTransfer.items].filter((item) => item.kind === "file")
+    .map((item) => (item.webkitGetAsEntry()?.isDirectory ? item.webkitGetAsEntry() : item.getAsFile()))
+    .sort(byName).map((one) => (one.isDirectory ? filesUnder(one) : one));
   Promise.all(dropped).then((files) => receive(files.flat()), showProblem);
 });

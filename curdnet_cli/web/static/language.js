@@ -1,27 +1,48 @@
 // The interface's language. Reports stay in the language that they were written in.
+import { server } from "./api.js";
 import { WORDS } from "./words.js";
 
 const preferred = navigator.language.startsWith("zh") ? "zh" : "en";
 let language = localStorage.getItem("language") ?? preferred;
 
-const lookUp = (key) => WORDS[key]?.[language === "zh" ? 1 : 0];
+const column = (name) => (name === "zh" ? 1 : 0);
+const lookUp = (key, name = language) => WORDS[key]?.[column(name)];
 
-export const t = (key, values = {}) => lookUp(key).replace(/\{(\w+)\}/g, (_, name) => values[name]);
+export const has = (key) => key in WORDS;
+export const tIn = (name, key, values = {}) => lookUp(key, name).replace(/\{(\w+)\}/g, (_, part) => values[part]);
+export const t = (key, values) => tIn(language, key, values);
 
 // The name of an organ or a finding. Those of a user's own data have no translation.
 export function term(name) {
   const plain = name.replaceAll("_", " ");
-  return lookUp(`term.${name}`) ?? plain.charAt(0).toUpperCase() + plain.slice(1);
+  const known = server.status.organ_names[name]?.[column(language)] ?? lookUp(`term.${name}`);
+  return known ?? plain.charAt(0).toUpperCase() + plain.slice(1);
 }
 
-export const warningText = ({ code, message }) => lookUp(`warning.${code}`) ?? message;
+export const percent = (probability) => `${Math.round(probability * 100)}%`;
+
+export const sizeText = (millimetres, unit = "mm") =>
+  `${millimetres.map((length) => Number((length / (unit === "cm" ? 10 : 1)).toFixed(1))).join(" × ")} ${unit}`;
+
+// The server words its messages in English, so a translation has the files' names added to it.
+const naming = (text, { files = [] }) => (files.length ? `${text} ${t("files", { names: files.join(" · ") })}` : text);
+
+export function warningText(warning) {
+  const known = lookUp(`warning.${warning.code}`);
+  return known ? naming(known, warning) : warning.message;
+}
 
 // A headline in the user's language and, where only the server knows the cause, its own words.
 export function explain(error) {
-  const known = lookUp(`error.${error.code}`);
-  const needsCause = !known || ["cannot_draft", "storage", "failed"].includes(error.code);
-  return [t(known ? `error.${error.code}` : "error.failed", error), needsCause && error.message];
+  const code = has(`error.${error.code}`) ? error.code : "failed";
+  const needsCause = ["cannot_draft", "bad_request", "bad_box", "storage", "failed"].includes(code);
+  const headline = t(code === "cannot_draft" && error.files?.length ? "error.unreadable_file" : `error.${code}`, error);
+  return [language === "en" && needsCause ? headline : naming(headline, error), needsCause && error.message];
 }
+
+export const isEnglish = () => language === "en";
+
+export const day = (time) => new Date(time).toLocaleDateString(language === "zh" ? "zh-CN" : "en-GB", { dateStyle: "medium" });
 
 export const when = (time) =>
   new Date(time).toLocaleString(language === "zh" ? "zh-CN" : "en-GB", {

@@ -1,17 +1,20 @@
 // Which screen is showing, the top bar, and the keyboard shortcuts.
 import { call, get, server } from "./api.js";
 import * as archive from "./archive.js";
+import * as boxes from "./boxes.js";
 import * as compare from "./compare.js";
 import { $, ask, clearProblem, h, showProblem } from "./dom.js";
 import * as exam from "./exam.js";
 import { intake, isDrafting } from "./intake.js";
 import { switchLanguage, t, translatePage } from "./language.js";
+import * as saving from "./saving.js";
 import * as viewer from "./viewer.js";
 
 let screen;
 let navigations = 0;
 
-const examAddress = () => (exam.record ? `#case/${exam.record.id}` : "#");
+// After a reload on another screen, the tab still knows which exam it had open.
+const examAddress = () => (exam.lastOpen() ? `#case/${exam.lastOpen()}` : "#");
 
 function show(name) {
   screen = name;
@@ -25,6 +28,7 @@ function show(name) {
 }
 
 function showExam() {
+  if (!exam.record) exam.close();
   history.replaceState(null, "", examAddress());
   show(exam.record ? "exam" : "start");
 }
@@ -36,21 +40,32 @@ async function route() {
   try {
     server.status ??= await get("status");
     describeServer();
+    if (!exam.record && exam.lastOpen() && location.hash === "#archive") await reopen();
+    if (turn !== navigations) return;
     if (location.hash === "#archive") return show("archive");
     if (id && id === exam.record?.id) {
       showExam();
-      return await exam.catchUp();
+      return await saving.catchUp();
     }
     if (id) {
       const opened = await get(`cases/${id}`);
       if (turn !== navigations) return;
-      if (await exam.mayLeave({ evenUnedited: true })) (exam.close(), exam.open(opened));
+      if (await saving.mayLeave({ evenUnedited: true })) (exam.close(), exam.open(opened));
     }
     showExam();
   } catch (error) {
     if (error.code === "token_needed") return;
     if (error.code === "not_found") showExam();
     showProblem(error, error.code !== "not_found" && route);
+  }
+}
+
+async function reopen() {
+  try {
+    exam.open(await get(`cases/${exam.lastOpen()}`));
+  } catch (error) {
+    if (error.code !== "not_found") throw error;
+    exam.close();
   }
 }
 
@@ -62,7 +77,7 @@ function describeServer() {
 }
 
 async function newExam() {
-  if (!server.status || !(await exam.mayLeave())) return;
+  if (!server.status || !(await saving.mayLeave())) return;
   exam.close();
   clearProblem();
   showExam();
@@ -79,6 +94,10 @@ const SHORTCUTS = [
   ["Alt+K", "keySearch"],
   ["Alt+PgUp, Alt+PgDn", "keyImage"],
   ["+, −, 0", "keyZoom"],
+  ["←, →, Space", "keyLoop"],
+  ["Alt+B, Alt+H", "keyBoxes"],
+  ["←↑↓→, Shift+←↑↓→, Del", "keyBox"],
+  ["Alt+U", "keyEstimate"],
 ];
 
 function shortcut(event) {
@@ -90,12 +109,15 @@ function shortcut(event) {
       KeyA: () => (location.hash = "#archive"),
       KeyK: () => $(onExam ? "past-search" : "archive-search").focus(),
       KeyC: onExam && (() => $("copy").click()),
+      KeyB: onExam && boxes.addInTheMiddle,
+      KeyH: onExam && boxes.toggleHidden,
+      KeyU: onExam && !$("estimate").hidden && (() => $("estimate").click()),
       PageUp: onExam && (() => viewer.step(-1)),
       PageDown: onExam && (() => viewer.step(1)),
     }[event.code];
   }
   if (onExam && !event.altKey && (event.ctrlKey || event.metaKey)) {
-    return { s: () => exam.save(), enter: exam.sign }[event.key.toLowerCase()];
+    return { s: () => saving.save(), enter: saving.sign, p: saving.print }[event.key.toLowerCase()];
   }
 }
 
@@ -109,7 +131,7 @@ document.addEventListener("keydown", (event) => {
 $("new-exam").onclick = $("next").onclick = newExam;
 $("delete").onclick = async () => {
   const wasSaved = exam.record.version > 0;
-  if (!(await exam.remove())) return;
+  if (!(await saving.remove())) return;
   if (wasSaved) location.replace("#archive");
   else showExam();
 };
@@ -131,6 +153,7 @@ window.addEventListener("beforeunload", (event) => exam.isEdited() && event.prev
 window.addEventListener("hashchange", route);
 server.onTokenNeeded = () => show("login");
 intake.onDrafted = showExam;
+saving.events.onGone = () => screen === "exam" && showExam();
 
 translatePage();
 route();

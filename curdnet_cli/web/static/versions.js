@@ -1,54 +1,51 @@
-// A case's versions: its history, a clash with someone else's save, and the printed sheet.
+// A case's versions: its history, and a clash with someone else's save.
+import { draftBoxes } from "./boxes.js";
 import { changes } from "./differences.js";
-import { $, ask, h } from "./dom.js";
+import { ask, h } from "./dom.js";
 import { t, term, when } from "./language.js";
 
-function entry(title, detail, pieces, button) {
+const LABELS = { exam_id: "examId", organ: "organ", report: "report", boxes: "boxes" };
+
+function entry(title, detail, body, button) {
   return h("div", { className: "version" },
-    h("div", { className: "bar" }, h("strong", {}, title), h("span", { className: "quiet grow" }, detail), button),
-    h("p", { className: "prose" }, pieces));
+    h("div", { className: "bar" }, h("strong", {}, title), h("span", { className: "quiet grow" }, detail), button), body);
 }
 
+// A saved version, with what differs from `before` marked.
 function savedEntry(version, before, button) {
   const state = version.signer ? `${t("signed")} · ${version.signer}` : t("draft");
-  const detail = [state, when(version.saved_at), version.exam_id, term(version.organ)].join(" · ");
-  return entry(t("version", { number: version.version }), detail, changes(before, version.report), button);
+  const fact = (key, shown) => {
+    const isNew = before[key] && version[key] && JSON.stringify(before[key]) !== JSON.stringify(version[key]);
+    if (!isNew) return key !== "boxes" && h("span", {}, `${t(LABELS[key])}: ${shown(version[key])}`);
+    return h("span", {}, `${t(LABELS[key])}: `, h("del", {}, shown(before[key])), " ", h("ins", {}, shown(version[key])));
+  };
+  const facts = [fact("exam_id", String), fact("organ", term), fact("boxes", (boxes) => String(boxes.length))];
+  return entry(t("version", { number: version.version }), `${state} · ${when(version.saved_at)}`,
+    [h("p", { className: "bar quiet facts" }, facts), h("p", { className: "prose" }, changes(before.report, version.report))],
+    button);
 }
 
 // Resolves to the text that the user wants back, if any.
 export async function showHistory(record, canRestore) {
-  const texts = [record.draft.report, ...record.versions.map((version) => version.report)];
+  const all = [{ ...record.draft, boxes: draftBoxes(record.draft) }, ...record.versions];
   const restore = (index) => canRestore && h("button", { className: "plain", value: index }, t("restore"));
   const origin = `${when(record.created_at)} · ${t("model", { id: record.model_id })}`;
   const entries = [
-    entry(t("modelDraft"), origin, texts[0], restore(0)),
-    ...record.versions.map((version, index) => savedEntry(version, texts[index], restore(index + 1))),
+    entry(t("modelDraft"), origin, h("p", { className: "prose" }, record.draft.report), restore(0)),
+    ...record.versions.map((version, index) => savedEntry(version, all[index], restore(index + 1))),
   ];
-  return texts[await ask(t("history"), h("div", { className: "scroll" }, entries.reverse()))];
+  return all[await ask(t("history"), h("div", { className: "scroll" }, entries.reverse()))]?.report;
 }
 
-export function askAboutConflict(theirs, myReport) {
-  const body = [h("p", {}, t("conflictHow")), savedEntry(theirs, myReport)];
+// `taken` are the parts that only they changed, which stay theirs whatever is chosen.
+export function askAboutConflict(theirs, mine, taken) {
+  const parts = taken.map((key) => t(LABELS[key])).join(" · ");
+  const body = [h("p", {}, t("conflictHow")), h("div", { className: "scroll" }, savedEntry(theirs, mine)),
+    parts && h("p", { className: "note" }, t("conflictKept", { parts }))];
   return ask(t("conflictTitle"), body, { keepMine: "", takeTheirs: "" });
 }
 
-// The pictures are placed early, since printing does not wait for them to load.
-const pictures = h("div", { className: "pictures" });
-export function loadSheetPictures(frames) {
-  const firsts = frames.filter((frame, index) => frame.image !== frames[index - 1]?.image);
-  pictures.replaceChildren(...firsts.map(({ url, name }) => h("img", { src: url, alt: name })));
-}
-
-export function fillSheet(record, edit, isSigned) {
-  const fact = (key, value) => value && h("span", {}, `${t(key)}: `, h("strong", {}, value));
-  const signature = { name: record.signer, time: isSigned && when(record.saved_at) };
-  $("sheet").replaceChildren(
-    h("h1", {}, t("sheetTitle")),
-    h("div", { className: "facts" }, fact("examId", edit.exam_id), fact("patient", record.patient),
-      fact("organ", term(edit.organ))),
-    isSigned ? "" : h("p", { className: "unsigned" }, t("sheetDraft")),
-    pictures,
-    h("p", { className: "prose" }, edit.report),
-    h("footer", {}, isSigned ? t("sheetSigned", signature) : t("sheetDraft")),
-  );
+export function askAboutDeleting(theirs, seen) {
+  const body = [h("p", {}, t("deleteConflictHow")), h("div", { className: "scroll" }, savedEntry(theirs, seen))];
+  return ask(t("conflictTitle"), body, { deleteAnyway: "danger" });
 }

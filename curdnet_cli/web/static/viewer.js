@@ -1,118 +1,130 @@
-// The exam's images, large, with zoom, and a past case's image beside them.
-import { $, h } from "./dom.js";
+// The exam's stills and loops, and a past case's image beside them.
+import { $, h, showProblem } from "./dom.js";
 import { t } from "./language.js";
+import { Stage, loadImage } from "./stage.js";
 
-const MAX_ZOOM = 12;
-const PAN_KEYS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
+const FRAMES_AHEAD = 3;
+const FRAMES_KEPT = 600;
 
-class Stage {
-  constructor(element, { onZoom = () => {}, onStep = () => {} } = {}) {
-    Object.assign(this, { element, onZoom, onStep, image: element.querySelector("img") });
-    element.addEventListener("wheel", (event) => {
-      event.preventDefault();
-      this.zoom(Math.exp(-Math.max(-120, Math.min(120, event.deltaY)) / 500), event);
-    }, { passive: false });
-    element.ondblclick = (event) => (this.scale > 1 ? this.fit() : this.zoom(2.5, event));
-    element.onpointerdown = (event) => element.setPointerCapture(event.pointerId);
-    element.onpointermove = (event) => {
-      if (element.hasPointerCapture(event.pointerId)) this.pan(event.movementX, event.movementY);
-    };
-    element.onkeydown = (event) => this.press(event);
-    this.fit();
-  }
+// `shown` is the {image, frame} that is on screen, or null. onShown hears of each change.
+export const view = { shown: null, onShown: () => {} };
 
-  show(url, name) {
-    if (url) this.image.src = url;
-    else this.image.removeAttribute("src");
-    this.image.alt = name;
-    this.fit();
-  }
+let images = []; // for each image, its frames
+let wanted = { image: 0, frame: 0 };
+let loaded = new Map();
+let playing = null;
 
-  fit() {
-    Object.assign(this, { scale: 1, x: 0, y: 0 });
-    this.pan(0, 0);
-  }
-
-  // What lies under the pointer stays there.
-  zoom(factor, pointer) {
-    const box = this.element.getBoundingClientRect();
-    const x = pointer ? pointer.clientX - box.left - box.width / 2 : 0;
-    const y = pointer ? pointer.clientY - box.top - box.height / 2 : 0;
-    const scale = Math.min(MAX_ZOOM, Math.max(1, this.scale * factor));
-    const growth = scale / this.scale - 1;
-    this.scale = scale;
-    this.pan((this.x - x) * growth, (this.y - y) * growth);
-  }
-
-  pan(right, down) {
-    const within = (offset, side) => {
-      const slack = (side * (this.scale - 1)) / 2;
-      return Math.min(slack, Math.max(-slack, offset));
-    };
-    this.x = within(this.x + right, this.element.clientWidth);
-    this.y = within(this.y + down, this.element.clientHeight);
-    this.image.style.transform = `translate(${this.x}px, ${this.y}px) scale(${this.scale})`;
-    this.element.classList.toggle("zoomed", this.scale > 1);
-    this.onZoom(this.scale);
-  }
-
-  press(event) {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const move = PAN_KEYS[event.key];
-    if (move && this.scale > 1) this.pan(move[0] * 50, move[1] * 50);
-    else if (move) this.onStep(-move[0] - move[1]);
-    else if (event.key === "+" || event.key === "=") this.zoom(1.25);
-    else if (event.key === "-") this.zoom(0.8);
-    else if (event.key === "0") this.fit();
-    else return;
-    event.preventDefault();
-  }
-}
-
-let frames = [];
-let shown = 0;
-const stage = new Stage($("stage"), {
+export const stage = new Stage($("stage"), {
   onZoom: (scale) => ($("zoom-fit").textContent = `${Math.round(scale * 100)}%`),
-  onStep: step,
+  onArrow: (right, down) => (right && framesOf(wanted.image) > 1 ? stepFrame(right) : step(right + down)),
 });
 const beside = new Stage($("beside-stage"));
 
-export function showFrames(list) {
-  frames = list;
-  $("thumbs").replaceChildren(...frames.map((frame, index) =>
-    h("button", { onclick: () => select(index), title: frame.name },
-      h("img", { src: frame.url, alt: frame.name, draggable: false }))));
-  $("beside").hidden = true;
-  select(0);
-}
+export const framesOf = (image) => images[image]?.length ?? 0;
+export const shownImage = () => wanted.image;
 
-export const shownImage = () => frames[shown]?.image;
+export function showFrames(frames, first = { image: 0, frame: 0 }) {
+  images = [];
+  for (const frame of frames) (images[frame.image] ??= []).push(frame);
+  $("thumbs").replaceChildren(...images.map(([{ url, name }, ...rest], image) =>
+    h("button", { onclick: () => goTo({ image, frame: 0 }), title: name },
+      h("img", { src: url, alt: name, loading: "lazy", draggable: false }),
+      rest.length > 0 && h("span", {}, `▶ ${rest.length + 1}`))));
+  $("beside").hidden = true;
+  loaded = new Map();
+  present(null, null);
+  stage.fit();
+  goTo(first);
+}
 
 export function step(by) {
-  if (frames.length) select((shown + by + frames.length) % frames.length);
+  if (images.length) goTo({ image: (wanted.image + by + images.length) % images.length, frame: 0 });
 }
 
-function select(index) {
-  shown = index;
-  stage.show(frames[index]?.url, frames[index]?.name ?? "");
-  [...$("thumbs").children].forEach((thumb, at) => (thumb.ariaCurrent = String(at === index)));
-  $("thumbs").children[index]?.scrollIntoView({ block: "nearest", inline: "nearest" });
+const later = (by) => {
+  const count = framesOf(wanted.image);
+  return { image: wanted.image, frame: (wanted.frame + by + count) % count };
+};
+const stepFrame = (by) => goTo(later(by));
+
+export function goTo({ image, frame }) {
+  playing = null;
+  if (image !== wanted.image) (stage.fit(), loaded.clear());
+  $("thumbs").children[image]?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  return display({ image, frame });
+}
+
+// The server's pictures are never cached, so a loop's frames are kept here to play smoothly.
+function fetchFrame({ image, frame }) {
+  const { url, name } = images[image][frame];
+  if (!loaded.has(url)) loaded.set(url, loadImage(url, name));
+  if (loaded.size > FRAMES_KEPT) loaded.delete(loaded.keys().next().value);
+  return loaded.get(url);
+}
+
+async function display(place) {
+  wanted = place;
+  render();
+  if (!images[place.image]?.[place.frame]) return;
+  const picture = await fetchFrame(place);
+  if (wanted !== place) return;
+  if (picture.naturalWidth) return present(picture, place);
+  playing = null;
+  loaded.clear();
+  present(null, null);
+  showProblem({ code: "picture" }, () => goTo(place));
+}
+
+function present(picture, place) {
+  stage.show(picture);
+  view.shown = place;
+  view.onShown();
+}
+
+export function pause() {
+  playing = null;
   render();
 }
 
-export function render() {
-  const place = { number: shown + 1, count: frames.length, name: frames[shown]?.name };
-  $("image-name").textContent = frames.length ? t("imageOf", place) : "";
-  $("beside-name").textContent = t("pastImage", { id: beside.image.alt });
+async function togglePlaying() {
+  if (playing || framesOf(wanted.image) < 2) return pause();
+  const turn = (playing = {});
+  while (playing === turn) {
+    const interval = 1000 / images[wanted.image][0].frames_per_second;
+    for (let ahead = 1; ahead <= FRAMES_AHEAD; ahead++) fetchFrame(later(ahead));
+    await Promise.all([display(later(1)), new Promise((done) => setTimeout(done, interval))]);
+    if ($("exam").hidden) pause();
+  }
 }
 
-export function showBeside(url, examId) {
+export function render() {
+  const count = framesOf(wanted.image);
+  const place = { number: wanted.image + 1, count: images.length, name: images[wanted.image]?.[0].name };
+  $("image-name").textContent = count ? t("imageOf", place) : "";
+  [...$("thumbs").children].forEach((thumb, at) => (thumb.ariaCurrent = String(at === wanted.image)));
+  $("loop").hidden = count < 2;
+  Object.assign($("frame"), { max: count - 1, value: wanted.frame });
+  $("frame-number").textContent = $("frame").ariaValueText = t("frameOf", { number: wanted.frame + 1, count });
+  $("play").textContent = t(playing ? "pause" : "play");
+  $("remove-image").textContent = t(count > 1 ? "removeLoop" : "removeImage");
+  $("beside-name").textContent = t("pastImage", { id: beside.examId });
+}
+
+export async function showBeside(url, examId) {
+  const picture = await loadImage(url, examId);
   $("beside").hidden = false;
-  beside.show(url, examId);
+  beside.examId = examId;
+  beside.show(picture);
+  beside.fit();
   stage.fit();
   render();
 }
 
+$("play").onclick = togglePlaying;
+$("stage").addEventListener("keydown", (event) => {
+  if (event.key === " ") (event.preventDefault(), togglePlaying());
+});
+$("frame").oninput = () => goTo({ image: wanted.image, frame: Number($("frame").value) });
 $("zoom-in").onclick = () => stage.zoom(1.25);
 $("zoom-out").onclick = () => stage.zoom(0.8);
 $("zoom-fit").onclick = () => stage.fit();

@@ -1,0 +1,42 @@
+"""What a signed version says about where its lesions are."""
+
+import json
+import sqlite3
+
+from curdnet_cli.archive.store import Archive
+from curdnet_cli.errors import CurdnetError
+from curdnet_cli.text.findings import read_findings
+from curdnet_cli.text.language import detect_language
+
+_DIFFUSE = {"diffuse_change", "fatty_liver", "postoperative"}
+
+
+def states_no_lesion(report: str, organ: str) -> bool:
+    """Whether a report has no focal finding. Of a report that cannot be read, nothing is sure."""
+    if detect_language([report]) == "other":
+        return False
+    try:
+        return read_findings(report, organ) <= _DIFFUSE
+    except CurdnetError:
+        return False
+
+
+def outlined_frames(
+    archive: Archive, signed: sqlite3.Row
+) -> dict[tuple[int, int], list[list[int]]]:
+    """The confirmed boxes of each (image, frame). A frame with an empty list is normal.
+
+    A frame with no box may still show a lesion that nobody marked. So frames are normal only
+    where the report states no lesion: each image's first, and those whose boxes were rejected.
+    """
+    if signed["boxes"] is None:
+        return {}
+    frames: dict[tuple[int, int], list[list[int]]] = {}
+    for box in json.loads(signed["boxes"]):
+        frames.setdefault((box["image"], box["frame"]), []).append(box["box"])
+    if frames or not states_no_lesion(signed["report"], signed["organ"]):
+        return frames
+    case = archive.case(signed["case_id"])
+    rejected = [(one["image_number"], one["frame"]) for one in case["draft"].get("lesions", ())]
+    firsts = [(image, 0) for image in range(len(case["images"]))]
+    return {place: [] for place in sorted({*firsts, *rejected})}

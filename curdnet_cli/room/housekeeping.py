@@ -1,0 +1,75 @@
+"""The reading room's background work: removing old uploads, and indexing older cases."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+from curdnet_cli.archive.catalogue import Catalogue
+from curdnet_cli.archive.store import Archive
+from curdnet_cli.errors import CurdnetError
+
+log = logging.getLogger(__name__)
+
+_PAUSE_SECONDS = 3600
+_PAUSE_AFTER_A_FAILURE_SECONDS = 60
+
+
+class Housekeeping:
+    """`embed` stores a case's embedding. It is None for a model that makes none."""
+
+    def __init__(
+        self, archive: Archive, catalogue: Catalogue, embed: Callable[[str], object] | None
+    ) -> None:
+        self._archive, self._catalogue, self._embed = archive, catalogue, embed
+        self._unreadable: set[str] = set()
+        self._wake, self._closed, self._failed = threading.Event(), False, False
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    def close(self) -> None:
+        self._closed = True
+        self._wake.set()
+        self._thread.join()
+
+    def waiting_for_embedding(self) -> list[str]:
+        waiting = self._catalogue.unembedded() if self._embed else []
+        return [case_id for case_id in waiting if case_id not in self._unreadable]
+
+    def _run(self) -> None:
+        while not self._closed:
+            self._failed = False
+            for job in (self._archive.sweep, self._embed_signed_cases, self._digest_older_cases):
+                self._attempt(job)
+            self._wake.wait(_PAUSE_AFTER_A_FAILURE_SECONDS if self._failed else _PAUSE_SECONDS)
+            self._wake.clear()
+
+    def _attempt(self, job: Callable[..., object], *arguments: str) -> None:
+        """A full disk or a lack of memory may pass, so nothing ends this thread."""
+        try:
+            if not self._closed:
+                job(*arguments)
+        except Exception as error:
+            self._failed = True
+            log.warning("Background work failed, and will be tried again: %r", error)
+
+    def _embed_signed_cases(self) -> None:
+        # One case at a time, so that a person's draft waits for one case at most.
+        for case_id in self.waiting_for_embedding():
+            self._attempt(self._embed_case, case_id)
+
+    def _embed_case(self, case_id: str) -> None:
+        assert self._embed is not None
+        try:
+            self._embed(case_id)
+        except CurdnetError as error:
+            self._unreadable.add(case_id)
+            log.warning(
+                "Case %s will not turn up as a similar case: %s", case_id, error.__cause__ or error
+            )
+
+    def _digest_older_cases(self) -> None:
+        for case_id in self._archive.undigested():
+            self._attempt(self._archive.store_digests, case_id)

@@ -1,0 +1,78 @@
+"""From received files to a drafted case."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from curdnet_cli.archive.records import DraftedExam, StoredFile
+from curdnet_cli.archive.refusal import Refusal
+from curdnet_cli.drafting.options import DraftOptions
+from curdnet_cli.drafting.results import Draft
+from curdnet_cli.errors import CurdnetError
+from curdnet_cli.imaging.exam import MixedExamError
+
+if TYPE_CHECKING:
+    from curdnet_cli.drafting.drafter import Drafter
+
+
+def made_up_exam_id(case_id: str) -> str:
+    return f"{date.today():%Y%m%d}-{case_id[:6].upper()}"
+
+
+def draft_exam(
+    drafter: "Drafter", stored: Mapping[Path, StoredFile], options: DraftOptions, fallback_id: str
+) -> tuple[DraftedExam, np.ndarray | None]:
+    """The case and its embedding. Whatever names a file has the name that it was uploaded by."""
+    try:
+        exam = drafter.examine(list(stored))
+        draft = drafter.draft(exam, options)
+    except CurdnetError as error:
+        code = error.code if isinstance(error, MixedExamError) else "cannot_draft"
+        message = _with_uploaded_names(str(error), stored)
+        raise Refusal(code, message, files=_named_in(str(error), stored)) from error
+    files = exam.files
+    drafted = DraftedExam(
+        exam_id=files.exam_id or fallback_id,
+        images=[stored[path] for path in files.images],
+        model_id=drafter.id,
+        draft=_as_stored(draft, files.images, stored),
+        structured_reports=[stored[path] for path in files.structured_reports],
+        patient=files.patient,
+        exam_date=files.exam_date,
+        study=files.study,
+        options={key: value for key, value in asdict(options).items() if value},
+    )
+    return drafted, exam.embedding
+
+
+def _as_stored(
+    draft: Draft, images: Sequence[Path], stored: Mapping[Path, StoredFile]
+) -> dict[str, Any]:
+    document = asdict(draft)
+    for lesion in document["lesions"]:
+        # Two uploads can share a name, so the number says which image it is.
+        lesion["image_number"] = images.index(Path(lesion["image"]))
+    for warning in document["warnings"]:
+        if named := _named_in(warning["message"], stored):
+            warning["files"] = named
+    return _with_uploaded_names(document, stored)
+
+
+def _named_in(message: str, stored: Mapping[Path, StoredFile]) -> list[str]:
+    """A page that translates the message still has to name its files."""
+    return [file["name"] for path, file in stored.items() if path.name in message]
+
+
+def _with_uploaded_names(value: Any, stored: Mapping[Path, StoredFile]) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_uploaded_names(inner, stored) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_uploaded_names(inner, stored) for inner in value]
+    if isinstance(value, str):
+        for path, file in stored.items():
+            value = value.replace(str(path), path.name).replace(path.name, file["name"])
+    return value

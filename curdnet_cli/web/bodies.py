@@ -1,0 +1,80 @@
+"""What requests may hold."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, StringConstraints
+
+from curdnet_cli.archive.records import Case, Edit, LesionBox
+from curdnet_cli.corpus.entries import MAX_REPORT_CHARACTERS
+from curdnet_cli.text.organs import canonical_organ
+
+MAX_BOXES = 200
+MAX_SEEN = 500
+
+Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)]
+Label = Annotated[Line, Field(min_length=1)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class DraftForm(BaseModel):
+    """The multipart fields beside the images. An empty field is one that was not given."""
+
+    organ: Line | None = None
+    decode: Line | None = None
+    side: Line | None = None
+    history: str | None = None
+    language: Line | None = None
+    source: Line | None = Field(None, alias="from")
+    without: NonNegativeInt | None = None
+
+
+class BoxBody(Body):
+    image: NonNegativeInt
+    frame: NonNegativeInt = 0
+    box: list[int] = Field(min_length=4, max_length=4)
+    lesion: NonNegativeInt | None = None
+
+
+class Report(Body):
+    report: str = Field(max_length=MAX_REPORT_CHARACTERS)
+    exam_id: Label | None = None
+    organ: Label | None = None
+    boxes: list[BoxBody] | None = Field(None, max_length=MAX_BOXES)
+
+    def applied_to(self, case: Case, signer: str | None = None) -> Edit:
+        """What is not given stays as it is."""
+        organ = canonical_organ(self.organ) if self.organ else case["organ"]
+        boxes = case.get("boxes")
+        if self.boxes is not None:
+            boxes = [
+                LesionBox(image=one.image, frame=one.frame, box=one.box, lesion=one.lesion)
+                for one in self.boxes
+            ]
+        return Edit(self.exam_id or case["exam_id"], organ, self.report, signer, boxes)
+
+
+class Save(Report):
+    version: int = Field(ge=0, description="The version that was edited. 0 for a new draft.")
+    signer: Line | None = Field(None, description="A name signs this version.")
+
+
+class Check(Report):
+    seen: list[str] = Field([], max_length=MAX_SEEN, description="Ids of past cases shown.")
+
+
+class Deletion(Body):
+    version: int = Field(ge=0)
+    by: Line = ""
+    reason: Line = ""
+
+
+class Login(Body):
+    token: str = Field(max_length=1000)
+
+
+class Nodule(Body):
+    descriptors: dict[Line, Line | list[Line]]
+    size_mm: list[Annotated[float, Field(gt=0, lt=1000)]] | None = Field(None, max_length=3)
