@@ -26,7 +26,7 @@ REPEATS = 15
 
 
 def write_files(folder: Path) -> None:
-    scan = draw_scan("thyroid", None, np.random.default_rng(0)).convert("RGB")
+    scan = draw_scan("thyroid", None, np.random.default_rng(0)).image.convert("RGB")
     scan.resize((512, 512)).save(folder / "512x512 still.jpg", quality=90)
     frame = scan.resize((800, 600))
     frame.save(folder / "800x600 still.png")

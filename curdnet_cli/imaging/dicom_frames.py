@@ -216,7 +216,7 @@ def _decode_jpeg(frame: bytes, header: "Dataset") -> tuple[np.ndarray, str]:
     converted = np.asarray(image.convert("RGB"))
     names = bytes(component[0] for component in image.layer)
     subsampled = len({component[1:3] for component in image.layer}) > 1
-    is_marked = "jfif" in image.info or "adobe" in image.info or names == b"RGB" or subsampled
+    is_marked = {"jfif", "adobe_transform"} & set(image.info) or names == b"RGB" or subsampled
     if is_marked or header.PhotometricInterpretation != "RGB":
         return converted, "RGB"
     # Scanners write both RGB and YCbCr in this way. A scan is mostly grey when it is read rightly.

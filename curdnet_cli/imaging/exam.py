@@ -8,11 +8,10 @@ from pathlib import Path
 from curdnet_cli.errors import CurdnetError, Notice
 from curdnet_cli.imaging.dicom import Content, Identity, identify
 from curdnet_cli.imaging.images import (
-    check_image_count,
+    MAX_IMAGES_PER_CASE,
     files_under,
     is_broken_image,
     is_image,
-    no_images_in,
     read_frames,
 )
 
@@ -63,7 +62,11 @@ def gather_exam(paths: Iterable[str | PathLike[str]]) -> ExamFiles:
             identities[path] = identity
         contents[path] = identity.content if identity else _content_without_header(path)
         count += contents[path] in ("ultrasound", "capture")
-        check_image_count(path, count)
+        if count > MAX_IMAGES_PER_CASE:
+            raise CurdnetError(
+                f"With {path}, the case has more images than the limit of {MAX_IMAGES_PER_CASE}. "
+                "Give the images of one exam only."
+            )
     _check_one_patient(identities.values())
 
     # Beside the scanner's own files, an unmarked capture is more often a form than a scan.
@@ -174,7 +177,7 @@ def _nothing_to_draft(first: Path, others: Mapping[Path, Identity]) -> CurdnetEr
         )
     if not first.is_dir():
         read_frames(first)  # raises, and says what the file is
-    return no_images_in(first)
+    return CurdnetError(f"{first} holds no PNG, JPEG, BMP, TIFF or DICOM image.")
 
 
 def _first(values: Iterable[str]) -> str | None:

@@ -3,9 +3,8 @@
 import math
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 from os import PathLike
 from pathlib import Path
 
@@ -97,34 +96,6 @@ def is_image(path: Path) -> bool:
     if kind == "DICOM" and (identity := dicom.identify(path)):
         return identity.content not in ("structured_report", "no_image")
     return kind is not None
-
-
-def find_images(paths: Iterable[Path | str]) -> list[Path]:
-    """The image files of one case: files as given, and what folders hold at any depth."""
-    found: list[Path] = []
-    for path in map(Path, paths):
-        if path.is_dir():
-            images = (file for file in files_under(path) if is_image(file) or is_broken_image(file))
-            inside = list(islice(images, MAX_IMAGES_PER_CASE + 1))
-            if not inside:
-                raise no_images_in(path)
-            found += inside
-        else:
-            found.append(path)
-        check_image_count(path, len(found))
-    return found
-
-
-def no_images_in(folder: Path) -> CurdnetError:
-    return CurdnetError(f"{folder} holds no PNG, JPEG, BMP, TIFF or DICOM image.")
-
-
-def check_image_count(last: Path, count: int) -> None:
-    if count > MAX_IMAGES_PER_CASE:
-        raise CurdnetError(
-            f"With {last}, the case has more images than the limit of {MAX_IMAGES_PER_CASE}. "
-            "Give the images of one exam only."
-        )
 
 
 def natural_order(path: str | PathLike[str]) -> tuple[list[str | int], str]:

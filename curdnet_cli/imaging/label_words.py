@@ -52,8 +52,9 @@ _LONGEST_LABEL = 60
 
 _NAME = r"(?:D?IST(?:ANCE)?|DIAM(?:ETER)?|LENGTH|WIDTH|HEIGHT|AP|[DLWH]|距[离離]|[长宽厚直][径度]?)"
 _INDEX = r"(?:[1-9A-C](?![\d.,]))?"
+_LESION = rf"(?:(?:MASS|NODULE|LESION|CYST|结节|肿块) ?{_INDEX} ?)?"
 _READOUT = re.compile(
-    rf"(?P<lead>(?:[^\w.,]{{1,2}}|[X十])? ?{_INDEX} ?(?:{_NAME} ?{_INDEX})? ?[=:.+]? ?)"
+    rf"(?P<lead>(?:[^\w.,]{{1,2}}|[X十])? ?{_INDEX} ?{_LESION}(?:{_NAME} ?{_INDEX})? ?[=:.+]? ?)"
     r"(?P<number>\d{1,3}[.,]\d{1,3})[ .]?(?P<unit>[CM]M)"
 )
 _ANY_LENGTH = re.compile(r"MM\b|\d\d ?CM(?![/2²3³])|^[+X×]? ?\d? ?(?:D?IST|距[离離向])")

@@ -18,11 +18,11 @@ from PIL import Image, ImageOps
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.imaging.calipers import PixelBox
 
-# Text is looked for on a copy whose longer side is in this range, and read from the frame itself.
-_SEARCH_SIDES = (384, 1024)
+# Text is looked for on a copy of bounded size, and read from the frame itself.
+_LEAST_LONG_SIDE, _MOST_SHORT_SIDE, _MOST_LONG_SIDE = 384, 512, 1024
 _MOST_LINES, _MOST_TRIES = 80, 6
 _LONGEST_LINE = 40  # in its own heights
-_SURE_LETTER = 0.9
+_SURE_LETTER, _SURE_LINE = 0.9, 0.97
 _lock = threading.Lock()
 
 
@@ -35,7 +35,8 @@ class Line:
 
 def read_lines(frame: Image.Image) -> list[Line]:
     """Each stretch of text, from the top down."""
-    scale = np.clip(max(frame.size), *_SEARCH_SIDES) / max(frame.size)
+    short, long = sorted(frame.size)
+    scale = min(max(1, _LEAST_LONG_SIDE / long), _MOST_SHORT_SIDE / short, _MOST_LONG_SIDE / long)
     size = tuple(max(32, round(side * scale / 32) * 32) for side in frame.size)
     searched = frame.resize((size[0], size[1]), Image.Resampling.BICUBIC)
     with _lock:
@@ -48,8 +49,12 @@ def read_lines(frame: Image.Image) -> list[Line]:
         if 0 < right - left < _LONGEST_LINE * (bottom - top):
             boxes.append((left, top, right, bottom))
     lines = [_read(frame.crop(box), box) for box in boxes]
-    factor = -(-max(frame.size) // _SEARCH_SIDES[1])
+    factor = -(-long // _MOST_LONG_SIDE)
     pixels = np.asarray(frame.reduce(factor)).astype(np.int16)
+    for line in lines:
+        if line.score >= _SURE_LINE and len(line.text) > 2:  # no need to search there again
+            left, top, right, bottom = (max(0, edge // factor) for edge in line.box)
+            pixels[top:bottom, left:right] = 0
     for word in _coloured_words(frame, pixels, factor):
         around = [line for line in lines if _holds(line.box, word.box)]
         if all(line.score < word.score and len(line.text) <= len(word.text) for line in around):
@@ -161,7 +166,7 @@ def _engine() -> Any:
             "Global.use_cls": False,  # text on a scanner's screen is upright
             "Global.use_rec": False,
             "Det.limit_type": "max",
-            "Det.limit_side_len": _SEARCH_SIDES[1],
+            "Det.limit_side_len": _MOST_LONG_SIDE,
             "Det.thresh": 0.15,
             "Det.box_thresh": 0.25,
             "Rec.rec_img_shape": [3, 48, 48],  # by default, every word is padded to 320 pixels

@@ -84,11 +84,15 @@ def read_structured_report(path: Path) -> list[ReportedLesion]:
 
 
 def _with_values(parent: "Dataset") -> list["Dataset"]:
-    """Without by-reference items and lengths left empty, which are legal and stop highdicom."""
+    """Mends what is legal and stops highdicom: references, empty lengths and unnamed groups."""
+    from highdicom.sr import CodedConcept
+
     kept = []
     for item in parent.get("ContentSequence") or []:
         kind = item.get("ValueType")
         if kind and (kind != "NUM" or item.get("MeasuredValueSequence")):
+            if not item.get("ConceptNameCodeSequence"):
+                item.ConceptNameCodeSequence = [CodedConcept("0", "99CURDNET", "Unnamed")]
             if "ContentSequence" in item:
                 item.ContentSequence = _with_values(item)
             kept.append(item)

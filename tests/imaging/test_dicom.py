@@ -310,7 +310,9 @@ def test_a_jpeg_has_its_own_colours_whatever_the_header_says(tmp_path, form, lab
     assert np.abs(shown - SCAN)[[4, 30], [4, 40]].max() <= 2
 
 
-@pytest.mark.parametrize("name", ["SC_jpeg_no_color_transform.dcm", "SC_rgb_dcmtk_+eb+cr.dcm"])
+@pytest.mark.parametrize(
+    "name", ["SC_jpeg_no_color_transform.dcm", "SC_rgb_jpeg.dcm", "SC_rgb_dcmtk_+eb+cr.dcm"]
+)
 def test_jpegs_that_truly_hold_rgb_are_not_converted(name):
     assert np.array_equal(read(SAMPLES / name), pydicom.dcmread(SAMPLES / name).pixel_array)
 

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from curdnet_cli.errors import CurdnetError
+from curdnet_cli.imaging.exam import gather_exam
 from curdnet_cli.imaging.images import (
     MAX_FILE_BYTES,
     MAX_IMAGES_PER_CASE,
-    find_images,
     is_image,
     read_frames,
 )
@@ -209,20 +209,19 @@ def test_a_folder_gives_its_images_and_keeps_broken_ones(tmp_path):
     (tmp_path / "series" / "up").symlink_to(tmp_path)
     for name in ("a-broken.jpg", "._b.PNG", "notes.txt", "Thumbs.db"):
         (tmp_path / name).write_text("no image")
-    found = [path.relative_to(tmp_path).as_posix() for path in find_images([tmp_path])]
+    found = [path.relative_to(tmp_path).as_posix() for path in gather_exam([tmp_path]).images]
     assert found == ["a-broken.jpg", "b.PNG", "series/IM0001"]
-    assert find_images([tmp_path / "notes.txt"]) == [tmp_path / "notes.txt"]
 
 
 def test_a_folder_holds_from_one_image_up_to_the_limit(tmp_path):
     with pytest.raises(CurdnetError, match="holds no"):
-        find_images([tmp_path])
+        gather_exam([tmp_path])
     for number in range(MAX_IMAGES_PER_CASE):
         PICTURE.save(tmp_path / f"{number}.bmp")
-    assert len(find_images([tmp_path])) == MAX_IMAGES_PER_CASE
+    assert len(gather_exam([tmp_path]).images) == MAX_IMAGES_PER_CASE
     PICTURE.save(tmp_path / "one more.bmp")
     with pytest.raises(CurdnetError, match="more images than the limit of 200"):
-        find_images([tmp_path])
+        gather_exam([tmp_path])
 
 
 def test_importing_the_reader_stays_light():

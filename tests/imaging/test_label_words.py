@@ -54,6 +54,8 @@ def test_names_probes_and_figures_are_no_labels(text):
         ("D12.5mm", None),
         ("D 12.5mm", 12.5),
         ("=19.3 mm", 19.3),
+        ("+ Nodule 1 W 0.82 cm", 8.2),
+        ("+ Isthmus 0.31 cm", None),
         *((text, None) for text in ("4cm", "3.5cm", "D 4.0cm", "4.5 cm/s", "SV 2.0mm", ".8 mm")),
         *((text, None) for text in ("1.25 cm2", "Circ 3.21 cm", "d 1.25 cm", "L 0.00 cm")),
     ],

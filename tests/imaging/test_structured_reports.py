@@ -85,7 +85,9 @@ def test_a_makers_own_thyroid_template(tmp_path):
         empty,
         *(item("Mass2 Length", cm) for cm in (0.5, 0.6)),
     )
-    assert read(tmp_path, section) == [
+    unnamed = item("Group", None, section)
+    del unnamed.ConceptNameCodeSequence
+    assert read(tmp_path, unnamed) == [
         ReportedLesion("thyroid", "left", None, (11, 7)),
         ReportedLesion("thyroid", "left"),
     ]
