@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MAX_REPORT_BYTES = 4 * 1024**2
 
+_VALUE_TYPES = ("CONTAINER", "CODE", "NUM", "TEXT", "IMAGE", "SCOORD")
 _MILLIMETRES = {"mm": 1, "cm": 10}
 _LESION = re.compile(r"mass|nodule|lesion|cyst|tumou?r|neoplasm|carcinoma|adenoma|结节|肿块|囊肿")
 _ORGANS = {
@@ -84,13 +85,13 @@ def read_structured_report(path: Path) -> list[ReportedLesion]:
 
 
 def _with_values(parent: "Dataset") -> list["Dataset"]:
-    """Mends what is legal and stops highdicom: references, empty lengths and unnamed groups."""
+    """Only the items that are needed, since highdicom stops at several that are legal."""
     from highdicom.sr import CodedConcept
 
     kept = []
     for item in parent.get("ContentSequence") or []:
         kind = item.get("ValueType")
-        if kind and (kind != "NUM" or item.get("MeasuredValueSequence")):
+        if kind in _VALUE_TYPES and (kind != "NUM" or item.get("MeasuredValueSequence")):
             if not item.get("ConceptNameCodeSequence"):
                 item.ConceptNameCodeSequence = [CodedConcept("0", "99CURDNET", "Unnamed")]
             if "ContentSequence" in item:
