@@ -56,11 +56,12 @@ def assess(
             meteor_status = error.reason
             notices.append(Notice("no_meteor", f"{error} The other metrics are unaffected."))
 
-    organs = {}
+    organs: dict[str, dict[str, Any]] = {}
     for organ, drafts in ours.items():
         scorer = split.scorer(organ)
         tally = scorer.tally(drafts, aligned, _probabilities(split, organ, system))
-        scores = organs[organ] = scorer.summary(tally) | {"consensus": None}
+        scores = organs[organ] = scorer.summary(tally)
+        scores["consensus"] = None
         if system.consensus and organ in consensus:
             probabilities = _probabilities(split, organ, system.consensus)
             beside = scorer.tally(consensus[organ], aligned, probabilities)

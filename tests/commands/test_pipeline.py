@@ -30,25 +30,52 @@ def test_the_demo_leaves_a_users_run_alone(cli, trained_run):
     assert "your own data" in cli.error("demo", "--run", trained_run)
 
 
+def write_lexicon(path):
+    """By this lexicon, no simulated thyroid report has a finding."""
+    path.write_text(
+        "format_version = 1\n[organs.thyroid.terms]\ngoitre = 'goitre'\n"
+        "[organs.thyroid.findings]\ngoitre = { all = 'goitre' }\n"
+    )
+    return str(path)
+
+
 @pytest.mark.parametrize("matcher", [True, False])
-def test_the_pipeline_on_one_organ(cli, simulated_table, tmp_path, matcher):
-    config = write_config(tmp_path / "c.json", epochs=1, epoch_steps=10, matcher=matcher)
-    options = ("--organs", "thyroid", "--config", config, "--run", tmp_path / "run")
-    result = cli.json("pipeline", simulated_table, *options)
+def test_the_pipeline_on_one_organ_with_a_lexicon(simulated_table, tmp_path, matcher):
+    lexicon = write_lexicon(tmp_path / "own.toml")
+    config = write_config(
+        tmp_path / "c.json", epochs=1, epoch_steps=10, matcher=matcher, lexicon=lexicon
+    )
+    command = ("pipeline", simulated_table, "--organs", "thyroid", "--config", config)
+    result = surface.call(*command, "--run", tmp_path / "run")
     assert list(result["metrics"]["organs"]) == ["thyroid"]
+    assert list(result["metrics"]["organs"]["thyroid"]["findings"]) == ["goitre"]
     assert [list(v["organs"]) for v in result["judge"].values()] == [["thyroid"]] * 2 * matcher
+    assert [v["random"] for v in result["judge"].values()] == [1] * 2 * matcher
+    if not matcher:
+        surface.call("generate", "--split", "test", "--decode", "greedy", "--run", tmp_path / "run")
+        again = surface.call(*command, "--run", tmp_path / "run")
+        assert "train" in again["skipped"] and "generate" not in again["skipped"]
+        assert again["metrics"]["signature"] == result["metrics"]["signature"]
 
 
-def test_the_ablation_goes_on_where_it_stopped(cli, trained_run, tmp_path):
+def test_the_ablation_goes_on_where_it_stopped(trained_run, tmp_path):
     run = tmp_path / "run"
     shutil.copytree(trained_run / "dataset", run / "dataset")
-    config = write_config(tmp_path / "c.json", epochs=1, epoch_steps=8, samples=2, max_tokens=12)
+    config = write_config(
+        tmp_path / "c.json",
+        epochs=1,
+        epoch_steps=8,
+        samples=2,
+        max_tokens=12,
+        lexicon=write_lexicon(tmp_path / "own.toml"),
+    )
     options = ("ablate", "--config", config, "--no-meteor", "--run", run)
-    first = cli.json(*options, "--seeds", "1")
+    first = surface.call(*options, "--seeds", "1")
     assert surface.missing(surface.keys("ablate", first), "ablate") == []
+    assert "findings_mean" not in first["organs"]["thyroid"]["both"]
     weights = run / "ablation/both-seed0/model/weights.safetensors"
     written = weights.stat().st_mtime_ns
-    table = cli.json(*options, "--seeds", "2")["organs"]["liver"]
+    table = surface.call(*options, "--seeds", "2")["organs"]["liver"]
     assert weights.stat().st_mtime_ns == written
     assert list(table) == ["plain", "matcher", "echodice", "both"]
     cell = table["both"]["rouge_l"]
