@@ -20,7 +20,16 @@ import curdnet_cli
 from curdnet_cli.commands.app import app
 
 # The keys below these depend on the data.
-_DATA_KEYS = {"organs", "intervals", "by_k", "comparisons", "kinds", "groups", "samplers"}
+_DATA_KEYS = {
+    "organs",
+    "intervals",
+    "by_k",
+    "comparisons",
+    "kinds",
+    "groups",
+    "samplers",
+    "overrides",
+}
 
 
 def missing(found, *sources):
