@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from curdnet_cli.drafting.composer_agreement import Agreement
+from curdnet_cli.drafting.composer_evidence import SentenceRater
 from curdnet_cli.drafting.composer_layouts import fit, plain_layout
 from curdnet_cli.drafting.composer_rendering import (
-    SIDES,
     Mention,
     Mentions,
     on_side,
@@ -16,10 +17,8 @@ from curdnet_cli.drafting.composer_rendering import (
     sides_of,
 )
 from curdnet_cli.drafting.composer_statements import StatementWriter, distinct_lesions
-from curdnet_cli.drafting.confidence import DOUBTFUL_BELOW
 from curdnet_cli.drafting.consensus import Pool
 from curdnet_cli.drafting.phrasebook import (
-    EVERY_FINDING,
     LESION,
     MOST_WORDINGS,
     NEVER_STATED,
@@ -33,6 +32,7 @@ from curdnet_cli.drafting.phrasebook import (
 from curdnet_cli.drafting.results import Evidence, Lesion, Sentence
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.text.findings import FindingsReader
+from curdnet_cli.text.organs import SIDES
 from curdnet_cli.text.wording import LANGUAGES, shipped_wording
 
 Groups = list[list[Part]]
@@ -45,6 +45,17 @@ class Composition:
     language: str
     findings: frozenset[str]
     """What the sentences state, the clinician's history aside."""
+
+
+class _Fitted(NamedTuple):
+    groups: Groups
+    patients: int
+    slots_added: int
+
+    @property
+    def other_side_first(self) -> bool:
+        scopes = (p.scope for g in self.groups for p in g if p.scope or p.topic == LESION)
+        return next(scopes, None) == "other"
 
 
 class Composer:
@@ -121,7 +132,7 @@ class _OrganComposer:
         self.lesion_kinds -= {LESION}
         self.needs_lesion = frozenset({*self.lesion_kinds, *self.own.traits})
         self._known = [*dict.fromkeys([*self.own.findings, *(s.topic for s in stated)])]
-        self._fitted: dict[frozenset[str], list[tuple[Groups, int]]] = {}
+        self._fitted: dict[frozenset[str], list[_Fitted]] = {}
 
     def sayable(self, findings: frozenset[str]) -> frozenset[str]:
         findings &= {*self._known, *self.own.traits}
@@ -133,14 +144,14 @@ class _OrganComposer:
             topics -= {LESION}
         return [topic for topic in self._known if topic in topics]
 
-    def fitted(self, findings: frozenset[str]) -> list[tuple[Groups, int]]:
-        """The layouts that need the least change, with their patients, and last the plain one."""
+    def fitted(self, findings: frozenset[str]) -> list[_Fitted]:
+        """The layouts that need the least change, and last the plain one."""
         if findings not in self._fitted:
             topics = self.topics(findings)
             ranked = sorted(self.layouts, key=lambda one: (-len(one.topics), -one.patients))
             plain = plain_layout(self.wording, self.organ, self._sections, LESION in findings)
             fitted = [
-                (sentence_parts(parts), layout.patients)
+                _Fitted(sentence_parts(parts), layout.patients, len(topics) - len(layout.topics))
                 for layout in (*ranked, plain)
                 if (parts := fit(layout, topics, findings, self.wording, self.organ))
             ]
@@ -167,11 +178,21 @@ class _Exam:
         variants = {
             side: self._render(groups, mentions, side) for side in (*SIDES, "both") if unknown
         }
-        sentences = []
+        composer, sentences = self.composer, []
+        rater = SentenceRater(
+            composer.organ,
+            composer.wording,
+            self.findings,
+            self.probabilities,
+            self.lesions,
+            agreement if composer.layouts else None,
+            one_breast=self.side in SIDES and composer.organ == "mammary",
+            unchecked=bool(composer.layouts) and not composer.names,
+        )
         for place, (group, text) in enumerate(zip(groups, texts, strict=True)):
             by_side = {side: own[place] for side, own in variants.items()}
             if text.strip():
-                sentence = self._rate(text, group, mentions, agreement)
+                sentence = rater.rate(text, group, mentions)
                 depends = any(own != text for own in by_side.values())
                 sentences.append(replace(sentence, by_side=by_side) if depends else sentence)
             elif text:
@@ -191,39 +212,26 @@ class _Exam:
         topics, views = composer.topics(self.findings), distinct_lesions(self.lesions)
         kinds = [topic for topic in topics if topic == LESION or topic in composer.lesion_kinds]
         for topic in topics:
-            if topic == LESION:
-                findings = self.findings & {LESION, *composer.own.traits}
-                for indices in (views if len(kinds) == 1 else views[:1]) or [()]:
-                    lesion = self.lesions[indices[0]] if indices else None
-                    if lesion and len(kinds) > 1:
-                        lesion = None  # Nothing tells which finding the box and its size belong to.
-                    options.append(
-                        (topic, composer.writer.options(topic, findings, lesion, indices))
-                    )
-                    findings = frozenset({LESION})
-            else:
-                indices = sum(views, ()) if topic in kinds else ()
-                alone = topic in kinds and len(kinds) == len(views) == 1
-                lesion = self.lesions[views[0][0]] if alone else None
-                options.append(
-                    (topic, composer.writer.options(topic, self.findings, lesion, indices))
-                )
+            subjects: list[tuple[Lesion | None, tuple[int, ...]]] = [(None, ())]
+            if kinds == [topic] and views and (topic == LESION or len(views) == 1):
+                subjects = [(self.lesions[indices[0]], indices) for indices in views]
+            elif topic in kinds:
+                # Nothing tells which finding a box, and so its size, belongs to.
+                subjects = [(None, sum(views, ()))]
+            options += [
+                (topic, composer.writer.options(topic, self.findings, *subject, first=place == 0))
+                for place, subject in enumerate(subjects)
+            ]
         return options
 
     def _ranked(self, agreement: Agreement | None) -> Iterator[tuple[Groups, list[Mention]]]:
-        *learned, (plain, _) = self.composer.fitted(self.findings)
-        layouts = [groups for groups, _ in learned]
+        *learned, last = self.composer.fitted(self.findings)
         choice = [options[0] for _, options in self._options]
+        layouts, plain = self._best_first(learned, self._mentions(choice), agreement), last.groups
 
         def text(groups: Groups, choice: Sequence[Mention]) -> str:
             return "".join(self._render(groups, self._mentions(choice), self.side))
 
-        if layouts:
-            mentions = self._mentions(choice)
-            texts = ["".join(self._render(groups, mentions, self.side)) for groups in layouts]
-            guide = agreement or Agreement(texts, [n for _, n in learned], self.composer.language)
-            scores = [guide.expected(own) for own in texts]
-            layouts = [layouts[i] for i in sorted(range(len(texts)), key=lambda i: -scores[i])]
         if agreement:
             best = layouts[0] if layouts else plain
             for place, (_, options) in enumerate(self._options[:_MOST_TUNED]):
@@ -235,6 +243,22 @@ class _Exam:
         yield from ((groups, own_words) for groups in layouts)
         yield plain, choice
         yield plain, own_words
+
+    def _best_first(
+        self, layouts: Sequence[_Fitted], mentions: Mentions, agreement: Agreement | None
+    ) -> list[Groups]:
+        """With no pool, the hospital's layouts stand in for it, and the most typical one wins."""
+        if not layouts:
+            return []
+        texts = ["".join(self._render(layout.groups, mentions, self.side)) for layout in layouts]
+        patients = [layout.patients for layout in layouts]
+        guide = agreement or Agreement(texts, patients, self.composer.language)
+        # "The other breast" means nothing until the lesion has been told.
+        ranks = [
+            (layout.slots_added, layout.other_side_first, -guide.expected(text), place)
+            for place, (layout, text) in enumerate(zip(layouts, texts, strict=True))
+        ]
+        return [layouts[rank[-1]].groups for rank in sorted(ranks)]
 
     def _mentions(self, choice: Sequence[Mention]) -> Mentions:
         mentions: dict[tuple[str | None, bool], list[Mention]] = {}
@@ -264,57 +288,3 @@ class _Exam:
     def _reads_right(self, groups: Groups, mentions: Mentions, side: str | None) -> bool:
         read = self.composer.read("".join(self._render(groups, mentions, side)))
         return read == self._expected(mentions, side)
-
-    def _rate(
-        self, text: str, group: Sequence[Part], mentions: Mentions, agreement: Agreement | None
-    ) -> Sentence:
-        """A sentence is as sure as the least sure thing that it states or denies."""
-        chances, evidence = [1.0], []
-        composer, doubtful = self.composer, False
-        for part in group:
-            if part.kind in ("section", "heading"):
-                evidence.append(Evidence("usual_wording"))
-                continue
-            said = mentions[part.topic, part.conclusion] if part.kind == "slot" else ()
-            names = [part.topic] if part.topic else []
-            if part.topic == LESION and not part.conclusion:
-                names += sorted(self.findings & composer.own.traits.keys())
-            for name in names:
-                chances.append(self.probabilities.get(name, 1.0))
-                if name != LESION or not self.lesions:
-                    evidence.append(Evidence("model", name))
-            for mention in said:
-                evidence += self._lesion_evidence(mention, part.conclusion)
-                doubtful |= mention.described and part.topic not in composer.own.diffuse
-            denied = self.probabilities if EVERY_FINDING in part.denies else part.denies
-            for name in sorted(
-                without_sides(set(denied)) & self.probabilities.keys() - NEVER_STATED
-            ):
-                chances.append(1 - self.probabilities[name])
-                evidence.append(Evidence("model", f"no {name}"))
-            if part.kind == "text" or any(mention.learned for mention in said):
-                evidence.append(Evidence("usual_wording"))
-            if part.kind == "text" and not part.topic:
-                # Nothing shows that the other side was scanned, or that it is clear.
-                one_sided = self.side in SIDES and composer.organ == "mammary"
-                doubtful |= part.scope == "other" or not composer.names
-                doubtful |= one_sided and bool(composer.wording.patterns.both.search(part.text))
-                if agreement and not part.denies and composer.layouts:
-                    chances.append(agreement.support(part.text))
-        confidence = round(min(chances), 3)
-        doubtful |= confidence < DOUBTFUL_BELOW
-        return Sentence(text, confidence, doubtful, list(dict.fromkeys(evidence)))
-
-    def _lesion_evidence(self, mention: Mention, conclusion: bool) -> list[Evidence]:
-        evidence = [Evidence("box", lesion=index) for index in mention.lesions]
-        if mention.lesions and (mention.side or mention.filled != mention.blank):
-            index = mention.lesions[0]
-            evidence += [replace(item, lesion=index) for item in self.lesions[index].evidence]
-        if mention.lesions and mention.described and not conclusion:
-            index, said = mention.lesions[0], self.composer.wording.described(mention.blank)
-            evidence += [
-                Evidence("model", f"{feature}: {descriptor.value}", index)
-                for feature, descriptor in self.lesions[index].descriptors.items()
-                if (feature, descriptor.value) in said
-            ]
-        return evidence

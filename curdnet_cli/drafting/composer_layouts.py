@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from curdnet_cli.drafting.phrasebook import EVERY_FINDING, Layout, Part, leave_out
-from curdnet_cli.text.wording import OrganWording, Wording
+from curdnet_cli.drafting.phrasebook import EVERY_FINDING, LESION, Layout, Part, leave_out
+from curdnet_cli.text.wording import Wording
 
 
 def plain_layout(
@@ -54,7 +54,7 @@ def fit(
             break
         for topic in topics:
             if not any(part.topic == topic and part.conclusion == conclusion for part in parts):
-                _add_slot(parts, topic, conclusion, own, stop)
+                _add_slot(parts, topic, conclusion, wording)
     parts = leave_out(parts, contradicts)
     if not topics and _concludes(parts, wording) and not any(map(_is_verdict, parts)):
         normal = Part("text", own.normal_conclusion, denies=(EVERY_FINDING,), conclusion=True)
@@ -72,17 +72,16 @@ def _concludes(parts: Sequence[Part], wording: Wording) -> bool:
     return any(p.kind == "section" and heading.search(p.text.strip("【】*# ")) for p in parts)
 
 
-def _add_slot(
-    parts: list[Part], topic: str, conclusion: bool, own: OrganWording, stop: str
-) -> None:
+def _add_slot(parts: list[Part], topic: str, conclusion: bool, wording: Wording) -> None:
     """Put it where the layout denied the finding, or else after the section's statements."""
     inside = [i for i, part in enumerate(parts) if part.conclusion == conclusion]
-    slot = Part("slot", topic=topic, conclusion=conclusion)
+    slot, stop = Part("slot", topic=topic, conclusion=conclusion), wording.words.full_stop
     for place in inside:
         part = parts[place]
         if part.scope != "other" and {topic, EVERY_FINDING} & set(part.denies):
             closes = "\n\n" in part.end or place == inside[-1]
             end = _within_section(part, stop) if closes else part.end
+            end = end if part.ends_sentence or closes else wording.words.next_lesion
             parts.insert(place, replace(slot, end=end, bullet=part.bullet, scope=part.scope))
             parts[place + 1] = replace(part, bullet=part.bullet if "\n" in end else "")
             return
@@ -97,7 +96,9 @@ def _add_slot(
     if not told:
         _open_section(parts, slot, stop)
         return
-    place = told[-1]
+    # A lesion belongs with the organ itself, which a report opens with.
+    ends = [i for i in told if parts[i].ends_sentence]
+    place = ends[0] if topic == LESION and ends and not conclusion else told[-1]
     before = parts[place]
     parts[place] = replace(before, end=_within_section(before, stop))
     parts.insert(place + 1, replace(slot, end=before.end, bullet=before.bullet))

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from curdnet_cli.drafting.phrasebook import LESION, NUMBER, Part
+from curdnet_cli.text.organs import SIDES
 from curdnet_cli.text.wording import OTHER, SAME, Wording, replace_all
 
-SIDES = ("left", "right")
 _CAPITAL = re.compile("^[A-Z](?![A-Z])")
+_IN_CAPITALS = re.compile(f"(?:{SAME}|{OTHER}) [A-Z]{{4}}")
 _SLOT = re.compile(f"{SAME}|{OTHER}")
 
 
@@ -140,7 +141,7 @@ def _fill_sides(text: str, side: str | None, wording: Wording) -> str:
     else:
         same, other = (words.left, words.right) if side == "left" else (words.right, words.left)
         names = {SAME: same, OTHER: other}
-    capitals = _SLOT.sub("", text).isupper()
+    capitals = bool(_IN_CAPITALS.search(text))
 
     def name(slot: re.Match[str]) -> str:
         word = names[slot[0]]

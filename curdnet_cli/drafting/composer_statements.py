@@ -10,7 +10,7 @@ from curdnet_cli.drafting.phrasebook import LESION, Statement, without_sides
 from curdnet_cli.drafting.results import Lesion
 from curdnet_cli.text.wording import replace_all, shipped_wording
 
-_CLOCK = re.compile(r"\d\d?(?::\d\d)?")
+_CLOCK = re.compile(r"(\d\d?)(?::00|:(30))?")
 _POSITION = re.compile("_Loc_")
 
 
@@ -52,17 +52,29 @@ class StatementWriter:
     read: Callable[[str], set[str]]
 
     def options(
-        self, topic: str, findings: frozenset[str], lesion: Lesion | None, indices: tuple[int, ...]
+        self,
+        topic: str,
+        settled: frozenset[str],
+        lesion: Lesion | None,
+        indices: tuple[int, ...],
+        first: bool = True,
     ) -> list[Mention]:
-        """The ways to state a finding: the hospital's commonest first, and curdnet's own last."""
+        """The ways to state a finding: the hospital's commonest first, and curdnet's own last.
+
+        The exam's traits, such as `cystic`, are told of its `first` lesion.
+        """
         wording = shipped_wording(self.language)
         own = wording.organ(self.organ)
+        findings = settled
+        if topic == LESION:
+            findings &= {LESION, *(own.traits if first else ())}
         texts = [
             (statement.text, True)
             for statement in self.statements
             if (statement.topic, statement.conclusion) == (topic, False)
             and (findings == set(statement.findings) or topic != LESION)
             and findings.issuperset(statement.findings)
+            and settled.isdisjoint(statement.denies)
         ]
         descriptors: dict[str, str] = {}
         if topic in own.findings:
@@ -88,6 +100,7 @@ class StatementWriter:
             if (
                 (statement.topic, statement.conclusion) == (topic, True)
                 and findings.issuperset(statement.findings)
+                and findings.isdisjoint(statement.denies)
                 and (described := _described(statement.text, self.language)) <= said
             ):
                 text = statement.text
@@ -102,8 +115,9 @@ class StatementWriter:
         if lesion.position and self.organ == "mammary":
             if add and not _POSITION.search(text):
                 text += words.next_clause + words.at_position
-            hour = _CLOCK.fullmatch(lesion.position.removesuffix(" o'clock"))
-            position = words.clock.format(hour[0]) if hour else lesion.position
+            position = lesion.position
+            if time := _CLOCK.fullmatch(position):
+                position = (words.half_past if time[2] else words.clock).format(time[1])
             text = _POSITION.sub(lambda _: position, text, count=1)
         if lesion.size_mm:
             if add and not size.search(text):

@@ -68,7 +68,8 @@ class Statement:
     findings: tuple[str, ...]
     conclusion: bool = False
     patients: int = 0
-    """0 for curdnet's own wording."""
+    denies: tuple[str, ...] = ()
+    """Other findings that it rules out in passing, as in "a nodule, and no nodes"."""
 
 
 @dataclass(frozen=True)

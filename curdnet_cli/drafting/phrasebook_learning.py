@@ -67,6 +67,10 @@ def _layouts(reports: Reports, parser: ReportParser) -> tuple[Layout, ...]:
         pruned = [
             (_prune(parts, unwanted[topics & diffuse]), patients) for parts, patients in group
         ]
+        # No exam shows that the other side is clear, so that too must be said as a rule.
+        silent = [one for one in pruned if all(part.scope != "other" for part in one[0])]
+        if 2 * _count(silent) > _count(pruned):
+            pruned = silent
         whole = _patients(
             (parts, patients)
             for parts, patients in pruned
@@ -77,8 +81,8 @@ def _layouts(reports: Reports, parser: ReportParser) -> tuple[Layout, ...]:
 
 
 def _prune(parts: Sequence[Part], unwanted: set[str]) -> tuple[Part, ...]:
-    if any(part.kind == "heading" and part.scope and part.text in unwanted for part in parts):
-        return ()  # What stands under a side's heading would lose its side.
+    if any(part.kind in ("section", "heading") and part.text in unwanted for part in parts):
+        return ()  # What stands under the heading would lose its side or organ.
     for before, part in pairwise([Part("heading"), *parts]):
         opens = before.ends_sentence or before.kind == "heading"
         if opens and part.kind == "text" and part.text in unwanted and not part.ends_sentence:
@@ -94,7 +98,7 @@ def _unusual(group: Sequence[tuple[Sequence[Part], Patients]], parser: ReportPar
 
     Nothing in an exam supports them, so they stay only where the hospital writes them as a rule.
     """
-    everyone = len(set().union(*(patients for _, patients in group)))
+    everyone = _count(group)
     texts = _patients(
         (part.text, patients)
         for parts, patients in group
@@ -126,7 +130,16 @@ def _statements(reports: Reports, parser: ReportParser) -> tuple[Statement, ...]
         findings = parser.added(statement.context, _text(clauses))
         groups[findings, statement.conclusion].append((clauses, patients))
     return tuple(
-        Statement(topic, _text(clauses), tuple(sorted(findings)), conclusion, patients)
+        Statement(
+            topic,
+            _text(clauses),
+            tuple(sorted(findings)),
+            conclusion,
+            patients,
+            tuple(
+                name for name in parser.denies("", _text(clauses), False) if name not in findings
+            ),
+        )
         for (findings, conclusion), group in groups.items()
         if (topic := parser.topic(findings))
         for clauses, patients in _typical(_patients(group))
@@ -142,6 +155,10 @@ def _patients(uses: Iterable[tuple[T, Patients]]) -> dict[T, Patients]:
     for item, users in uses:
         patients[item] |= users
     return patients
+
+
+def _count(uses: Iterable[tuple[object, Patients]]) -> int:
+    return len(set().union(*(patients for _, patients in uses)))
 
 
 def _commonest(patients: Mapping[T, Patients]) -> list[tuple[T, int]]:

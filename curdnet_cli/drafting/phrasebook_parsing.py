@@ -33,6 +33,7 @@ _LABEL = re.compile(r"[^:：，,。.]{1,40}[:：]\s*|【[^】]{1,12}】[:：]?\s
 _SIZE = re.compile("_(?:[23]DS|SCM|SMM)_")
 _JUDGEMENT = re.compile("_Category_|_Advice_")
 _TAIL = re.compile(r"\s*(?:[,(（]|\s[-–—]\s|\s(?=(?:consistent|compatible|in keeping) with))")
+_ARTICLE = re.compile(r"\b([Aa])n? (?=([aeiou])?)")
 _OPPOSITE = {"left": "right", "right": "left"}
 
 
@@ -73,7 +74,7 @@ class ReportParser:
         # Reports repeat the same few thousand clauses.
         self.read = cache(organ_reader(reader, organ, language))
         self._reusable = cache(self._reusable_text)
-        self._denies = cache(self._find_denials)
+        self.denies = cache(self._find_denials)
         self._clauses = cache(self._split_sentence)
 
     def added(self, context: str, text: str) -> frozenset[str]:
@@ -122,7 +123,7 @@ class ReportParser:
         if len(name.split()) > 4 or PLACEHOLDER.search(name) or "RADS" in name.upper():
             return None
         sections = (patterns.findings_heading, patterns.conclusion_heading, patterns.advice_heading)
-        if any(pattern.search(name) for pattern in sections):
+        if any(pattern.search(name) for pattern in sections) and not tells_of_the_past(name):
             return "section"
         return None if patterns.description.search(name) or self.read(name) else "heading"
 
@@ -189,6 +190,14 @@ class ReportParser:
             return self._reusable(text[: tails[-1].start()])
         return None if tells_of_the_past(text) or patterns.unusable.search(text) else text
 
+    def _ungraded(self, text: str) -> str:
+        """A finding without the "small" or "mild" that was true of another patient."""
+        plain = self.patterns.grade.sub("", text)
+        if plain == text:
+            return text
+        plain = _ARTICLE.sub(lambda found: found[1] + ("n " if found[2] else " "), plain)
+        return plain[:1].upper() + plain[1:] if text[0].isupper() else plain
+
     def _sides(self, text: str) -> set[str]:
         return {side for side in _OPPOSITE if getattr(self.patterns, side).search(text)}
 
@@ -212,7 +221,7 @@ class ReportParser:
             if text := self._reusable(written):
                 for side in sides:
                     text = self._with_slots(text, side, SAME if topic == LESION else "_Side_")
-                clauses.append((replace_all(patterns.places, text), end))
+                clauses.append((self._ungraded(replace_all(patterns.places, text)), end))
         if topic == LESION and self.own.add_side and SAME not in _joined(clauses):
             place, words = self.own.add_side
             clauses[0] = (place.sub(words, clauses[0][0], count=1), clauses[0][1])
@@ -232,9 +241,11 @@ class ReportParser:
             elif self._strays(passage) and any(part.kind == "slot" for part in parts):
                 part = replace(part, text="")
             elif part.kind == "text":
-                denies = self._denies(passage.context, part.text, part.conclusion)
-                part = replace(part, text=self._reusable(part.text) or "", denies=denies)
-            elif not self._reusable(part.text) and part.kind == "heading":
+                denies = self.denies(passage.context, part.text, part.conclusion)
+                text = self._reusable(part.text) or ""
+                text = self._ungraded(text) if part.topic else text
+                part = replace(part, text=text, denies=denies)
+            elif part.kind == "heading" and not self._reusable(part.text):
                 return None
             parts.append(part)
         if (sided := self._place_sides(parts, findings)) is None:
@@ -269,6 +280,8 @@ class ReportParser:
 
     def _place_sides(self, parts: list[Part], findings: set[str]) -> list[Part] | None:
         """Turn sides into slots. A side stays only where the report says the same of the other."""
+        if self.own.fixed_sides:
+            return parts
         patterns = self.patterns
         lesion_sides = [side for side in _OPPOSITE if f"{LESION}_{side}" in findings]
         named = set[str]().union(*(self._sides(part.text) for part in parts))

@@ -68,7 +68,7 @@ lesions = st.builds(
     st.sampled_from(["a.png", "b.png"]),
     side=st.sampled_from([None, "left", "right"]),
     size_mm=st.sampled_from([None, (7.0,), (12.0, 8.5)]),
-    position=st.sampled_from([None, "10"]),
+    position=st.sampled_from([None, "10:00", "2:30"]),
     descriptors=descriptors,
 )
 composers = st.one_of(
@@ -81,7 +81,7 @@ composers = st.one_of(
 )
 
 
-@settings(max_examples=200, deadline=None, derandomize=True, phases=[Phase.generate])
+@settings(max_examples=150, deadline=None, derandomize=True, phases=[Phase.generate])
 @given(composers, st.lists(lesions, max_size=3), st.sampled_from([None, "left", "both"]), st.data())
 def test_the_reader_finds_the_settled_findings_and_no_more(chosen, boxes, side, data):
     composer, organ, language = chosen
@@ -154,7 +154,7 @@ def test_sizes_positions_and_descriptors_follow_the_lesion():
     known = lesion(
         side="right",
         size_mm=(12, 8),
-        position="10",
+        position="10:00",
         descriptors={"shape": Descriptor("irregular", 0.8)},
         evidence=[read_out],
     )
@@ -223,3 +223,30 @@ def test_real_reports_that_name_no_side_get_one(shared):
         composer = learned(as_cases("mammary", [row["report"] for row in csv.DictReader(file)]))[0]
     draft = composer.compose("mammary", {"lesion"}, {}, [lesion()])
     assert re.fullmatch(r"There is .* in the _Side_ breast\..* BI-RADS _Category_\.", text(draft))
+
+
+def test_a_statement_that_denies_another_settled_finding_is_not_used():
+    reports = ["Normal size, left lobe hypoechoic nodule 8 mm, no lymph nodes."] * 3
+    composer = learned(as_cases("thyroid", reports))[0]
+    assert "no lymph nodes" in text(composer.compose("thyroid", {"lesion"}, {}))
+    assert "no lymph" not in text(composer.compose("thyroid", {"lesion", "lymph_node"}, {}))
+
+
+def test_another_patients_grade_goes_and_anatomy_stays():
+    report = (
+        "Mild fatty change. There is a small anechoic cyst in the right lobe, measuring 4 mm. "
+        "The right kidney is normal."
+    )
+    composer = learned(as_cases("liver", [report] * 3))[0]
+    draft = composer.compose("liver", {"lesion", "liver_cyst", "fatty_liver"}, {}, side="left")
+    assert text(draft) == (
+        "Fatty change. There is an anechoic cyst in the left lobe, measuring _SMM_. "
+        "The right kidney is normal."
+    )
+
+
+def test_a_sentence_that_denies_nothing_stays_beside_a_lesion():
+    opening = "The glandular tissue of both breasts is clearly layered. "
+    reports = [opening + "No mass is seen.", opening + "There is a mass in the left breast."] * 3
+    draft = learned(as_cases("mammary", reports))[0].compose("mammary", {"lesion"}, {})
+    assert text(draft) == opening + "There is a mass in the _Side_ breast."

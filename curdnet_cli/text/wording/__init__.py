@@ -40,6 +40,7 @@ class Patterns(_Table):
     both: Pattern
     opposite: Pattern
     several: Pattern
+    grade: Pattern
     another: Pattern
     new_topic: Pattern
     description: Pattern
@@ -72,6 +73,7 @@ class Words(_Table):
     measuring: str
     at_position: str
     clock: str
+    half_past: str
     times: str
     unit_gap: str
 
@@ -102,6 +104,8 @@ class OrganWording(_Table):
     """A category that only a lesion has."""
     add_side: tuple[Pattern, str] | None = None
     """Gives a side to the first clause of a hospital's statement that has none."""
+    fixed_sides: bool = False
+    """Whether a side in a normal sentence is anatomy, as in "the right kidney", and so stays."""
     findings: dict[str, FindingWording]
     traits: dict[str, str] = {}
     """Findings that describe a lesion, with the clause that adds each to its statement."""
