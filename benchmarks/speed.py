@@ -6,7 +6,6 @@ python -m benchmarks.speed RUN
 import json
 import statistics
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +21,7 @@ from curdnet_cli.drafting import decoding
 from curdnet_cli.drafting.drafter import Drafter
 from curdnet_cli.drafting.encoding import padded_tokens
 from curdnet_cli.model.frames import read_pixels
+from curdnet_cli.model.settings import ImageSettings
 from curdnet_cli.model.vocabulary import END
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import MODEL, Run
@@ -43,7 +43,7 @@ def one_draft(drafter: Drafter, dataset: Dataset, cases: list[Case]) -> dict[str
         nn.Embedding(vocabulary, 512),
         nn.Linear(512, vocabulary),
     )
-    square = replace(drafter.settings, image_height=224, image_width=224, crop_to_scan=False)
+    square = ImageSettings(image_height=224, image_width=224, crop_to_scan=False)
 
     def plain(case: Case, length: int) -> None:
         pixels = torch.cat([read_pixels(Path(path), square).values for path in case.images])

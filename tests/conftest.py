@@ -11,6 +11,7 @@ from hypothesis import settings
 
 from curdnet_cli.corpus.simulate import simulate
 from curdnet_cli.training.settings import DEMO
+from tests import forked
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
@@ -39,13 +40,13 @@ class Cli:
     """Runs the real command in a process of its own."""
 
     def __call__(self, *args, ok=True, env=None, **kwargs):
-        done = subprocess.run(
-            [*CURDNET, *map(str, args)],
-            capture_output=True,
-            encoding="utf-8",
-            env=os.environ | (env or {}),
-            **kwargs,
-        )
+        arguments = [*map(str, args)]
+        # Libraries read their variables when they are imported, so `env` needs a fresh Python.
+        if env or kwargs.keys() - {"cwd"}:
+            kwargs |= {"env": os.environ | (env or {}), "capture_output": True, "encoding": "utf-8"}
+            done = subprocess.run([*CURDNET, *arguments], **kwargs)
+        else:
+            done = forked.run(arguments, **kwargs)
         assert "Traceback" not in done.stderr, done.stderr
         assert (done.returncode == 0) == ok, done.stdout + done.stderr
         return done

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json
+from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json, warn
 from curdnet_cli.commands.generate import ModelOption, bundle_path
 
 EXAMPLE = "curdnet export-model shared-model --no-reports"
@@ -21,9 +21,15 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Check a model bundle and copy it, with or without its training reports."""
+    from curdnet_cli.drafting.phrasebook import MIN_PATIENTS
     from curdnet_cli.model.manifest import export_bundle, has_bank
 
     manifest = export_bundle(bundle_path(run, model), target, reports)
+    if not reports and manifest["settings"].get("min_patients", 1) < MIN_PATIENTS:
+        warn(
+            "This model's tokenizer holds words that few patients share, which may be names. "
+            "Index its data and train it again, with the default min_patients, before you share it."
+        )
     if as_json:
         print_json(
             {"model": str(target), "model_id": manifest["model_id"], "reports": has_bank(manifest)}

@@ -8,9 +8,14 @@ import typer
 from rich.text import Text
 
 from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json, warn
-from curdnet_cli.commands.index_dataset import ColumnOption, ImagesOption, parse_columns
+from curdnet_cli.commands.index_dataset import (
+    ColumnOption,
+    EncodingOption,
+    ImagesOption,
+    parse_columns,
+)
 from curdnet_cli.commands.terminal import TerminalProgress
-from curdnet_cli.drafting.results import Draft
+from curdnet_cli.drafting.results import Draft, describe
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.run.directory import MODEL, Run
 from curdnet_cli.text.sentences import PLACEHOLDER
@@ -21,13 +26,16 @@ if TYPE_CHECKING:
 
 EXAMPLE = "curdnet generate left.png right.png"
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".json", ".jsonl")
-_NOTE = "A draft for a clinician to check. Placeholders such as _2DS_ are for them to fill in."
+_NOTE = "A draft for a clinician to check. Blanks such as _Side_ and _2DS_ are for them to fill in."
 
 ModelOption = Annotated[
     Path | None, typer.Option(help="A model bundle to use in place of the run's own.")
 ]
 DecodeOption = Annotated[
-    str | None, typer.Option(help="consensus, greedy or beam. The model has a default.")
+    str | None,
+    typer.Option(
+        help="grounded or, for research, consensus, greedy or beam. The model has a default."
+    ),
 ]
 
 
@@ -42,8 +50,21 @@ def command(
         str | None, typer.Option(help="Use this organ, not the model's guess.")
     ] = None,
     decode: DecodeOption = None,
+    side: Annotated[
+        str | None, typer.Option(help="Where the lesion is, if you know: left, right or both.")
+    ] = None,
+    history: Annotated[
+        str | None, typer.Option(help="This patient's history, in your own words.")
+    ] = None,
+    language: Annotated[
+        str | None, typer.Option(help="Draft in en or zh, whatever the model was trained on.")
+    ] = None,
+    overlay: Annotated[
+        Path | None, typer.Option(help="Write the images, with lesions boxed, into this folder.")
+    ] = None,
     column: ColumnOption = None,
     images: ImagesOption = None,
+    encoding: EncodingOption = None,
     output: Annotated[
         Path | None, typer.Option(help="Save a table's drafts in this .csv or .jsonl file.")
     ] = None,
@@ -51,49 +72,68 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Draft a report for one case, for a table of cases, or for a whole split."""
+    from curdnet_cli.drafting.options import DraftOptions
+
     if bool(paths) == bool(split):
         raise CurdnetError("Give either a case's images, a table of cases, or --split test.")
     table = paths[0] if paths and len(paths) == 1 and paths[0].suffix.lower() in _TABLES else None
-    if not table and (output or column or images):
-        raise CurdnetError("--output, --column and --images go with a table of cases.")
+    if not table and (output or column or images or encoding):
+        raise CurdnetError("--output, --column, --images and --encoding go with a table of cases.")
+    if (table or split) and (side or history):
+        raise CurdnetError(
+            "--side and --history tell of one patient. For many, give a table with side and "
+            "history columns."
+        )
+    options, progress = DraftOptions(organ, decode, side, history, language), TerminalProgress()
     if split:
         bundle_path(run, model)
         from curdnet_cli.stages.generation import draft_split
 
         result = draft_split(
-            Run(run), split, model=model, organ=organ, decode=decode, progress=TerminalProgress()
+            Run(run), split, model=model, options=options, overlay=overlay, progress=progress
         )
         print_json(asdict(result)) if as_json else print_split(result)
         return
 
-    from curdnet_cli.drafting.options import DraftOptions
-
     drafter = load_drafter(run, model)
-    if drafter.can_retrieve and not drafter.bank:
-        TerminalProgress().note("This bundle has no case bank: the generator drafts alone.")
     if table:
-        from curdnet_cli.drafting.table import draft_table
+        from curdnet_cli.corpus.tables.reader import read_unreported
+        from curdnet_cli.drafting.table import check_output, draft_cases, write_drafts
 
-        options = (parse_columns(column), images, organ, decode, output)
-        drafts = draft_table(drafter, table, *options, TerminalProgress())
-        if as_json:
-            print_json({"drafts": [{"id": name} | asdict(d) for name, d in drafts], "note": _NOTE})
-        elif output:
-            flagged = sum(bool(draft.warnings) for _, draft in drafts)
-            out.print(f"Wrote {len(drafts):,} drafts to {output}, {flagged} with warnings. {_NOTE}")
-        else:
-            for name, draft in drafts:
-                _print_draft(draft, f"Case {name}")
-            out.print(_NOTE, style="dim", soft_wrap=True)
+        if output:
+            check_output(output, table)
+        cases = read_unreported(table, parse_columns(column), images, encoding, progress)
+        drafts = draft_cases(drafter, cases, options, overlay, progress)
+        if output:
+            write_drafts(output, drafts)
+        _print_table(drafts, output, as_json)
         return
 
-    draft = drafter.draft(drafter.examine(paths or []), DraftOptions(organ, decode))
+    exam = drafter.examine(paths or [])
+    draft = drafter.draft(exam, options)
+    if overlay:
+        from curdnet_cli.drafting.overlay import write_overlays
+
+        written = write_overlays(overlay, exam.files.images, draft.lesions, drafter.mask_box)
+        progress.note(f"Wrote {len(written)} picture(s) to {overlay}.")
     if as_json:
         for notice in draft.warnings:
             warn(notice.message)
         print_json(asdict(draft) | {"model_id": drafter.id, "note": _NOTE})
     else:
         _print_draft(draft, "Draft")
+        out.print(_NOTE, style="dim", soft_wrap=True)
+
+
+def _print_table(drafts: list[tuple[str, Draft]], output: Path | None, as_json: bool) -> None:
+    if as_json:
+        print_json({"drafts": [{"id": name} | asdict(d) for name, d in drafts], "note": _NOTE})
+    elif output:
+        flagged = sum(bool(draft.warnings) for _, draft in drafts)
+        out.print(f"Wrote {len(drafts):,} drafts to {output}, {flagged} with warnings. {_NOTE}")
+    else:
+        for name, draft in drafts:
+            _print_draft(draft, f"Case {name}")
         out.print(_NOTE, style="dim", soft_wrap=True)
 
 
@@ -122,6 +162,8 @@ def _print_draft(draft: Draft, title: str) -> None:
     report = Text.assemble(*((s.text, "yellow" if s.doubtful else "") for s in draft.sentences))
     report.highlight_regex(PLACEHOLDER.pattern, "bold cyan")
     out.print(report, soft_wrap=True)
+    for lesion in draft.lesions:
+        out.print(f"  Lesion in {describe(lesion)}", soft_wrap=True)
     for sentence in draft.sentences:
         if sentence.doubtful:
             line = f"  Doubtful ({sentence.confidence:.2f}): {sentence.text.strip()}"

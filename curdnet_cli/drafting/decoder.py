@@ -42,7 +42,7 @@ class ReportDecoder:
     def decode(
         self, encodings: Sequence[CaseEncoding], organs: Sequence[str], decode: str
     ) -> list[Decoded]:
-        """Every decoding builds the pool, since confidences come from it."""
+        """Every decoding builds the pool. For `grounded`, the report is the consensus."""
         network, settings = self.network, self.settings
         generator, limit = network.generator, settings.max_tokens
         assert limit is not None  # training sets it
@@ -66,10 +66,10 @@ class ReportDecoder:
             pool = self._pool(encoding, organ, ended or samples[i])
             probabilities = {
                 name: (probability + pool.share_with(name)) / 2
-                for name, probability in _of_organ(encoding.findings, organ).items()
+                for name, probability in of_organ(encoding.findings, organ).items()
             }
             if written is None:
-                usual = _of_organ(self.prevalence, organ)
+                usual = of_organ(self.prevalence, organ)
                 utilities = finding_utilities(probabilities, usual, settings.findings_weight)
                 report = pool.best(settings.recall_weight, utilities)
                 cut_short = not ended and report.words in map(network.vocabulary.decode, samples[i])
@@ -96,6 +96,6 @@ class ReportDecoder:
         return Candidate(words, frozenset(self.reader.read("".join(words), organ)))
 
 
-def _of_organ(values: Mapping[str, float], organ: str) -> dict[str, float]:
+def of_organ(values: Mapping[str, float], organ: str) -> dict[str, float]:
     names = {key: key.rpartition("/") for key in values}
     return {name: values[key] for key, (owner, _, name) in names.items() if owner == organ}

@@ -10,16 +10,22 @@ from typing import Any
 import numpy as np
 import torch
 
-from curdnet_cli.drafting import confidence
-from curdnet_cli.drafting.decoder import Decoded, ReportDecoder
+from curdnet_cli.drafting import confidence, notices
+from curdnet_cli.drafting.composer import Composer
+from curdnet_cli.drafting.decoder import Decoded, ReportDecoder, of_organ
 from curdnet_cli.drafting.encoding import CaseEncoding, encode
+from curdnet_cli.drafting.lesions import LesionSearch, find_lesions
 from curdnet_cli.drafting.options import DraftOptions
-from curdnet_cli.drafting.results import Draft, Finding
+from curdnet_cli.drafting.phrasebook import LESION, Phrasebook
+from curdnet_cli.drafting.readings import read_exam
+from curdnet_cli.drafting.results import Draft, Finding, Lesion
+from curdnet_cli.drafting.settling import Settled, settle
 from curdnet_cli.errors import CurdnetError, Notice
 from curdnet_cli.imaging.exam import ExamFiles, gather_exam
 from curdnet_cli.model import text_encoder
 from curdnet_cli.model.bank import Bank, SimilarCase
 from curdnet_cli.model.bundle import TEXT_ENCODER, Bundle, read_bundle
+from curdnet_cli.model.calibration import calibrated
 from curdnet_cli.model.frames import Frames, read_pixels
 from curdnet_cli.model.hardware import Hardware
 from curdnet_cli.model.matcher import TrainedText
@@ -43,6 +49,18 @@ class Exam:
         return self.encoding.embedding
 
 
+@dataclass(frozen=True)
+class Assessment:
+    """All that is known of an exam before a word is chosen."""
+
+    organ: str
+    decoded: Decoded
+    lesions: list[Lesion]
+    side: str | None
+    settled: Settled
+    warnings: list[Notice]
+
+
 class Drafter:
     """Not safe to call from several threads at once."""
 
@@ -55,10 +73,14 @@ class Drafter:
         self.hardware = Hardware.choose(device, self.settings.precision)
         self.network = bundle.network.to(self.hardware.device).eval().requires_grad_(False)
         self.network.generator.lay_out_for_decoding()
+        self.finder = bundle.finder and bundle.finder.to(self.hardware.device)
+        reader = FindingsReader(bundle.language, bundle.lexicon)
+        phrasebook = Phrasebook.from_json(bundle.phrasebook or {})
+        self.composer = Composer(phrasebook, reader, bundle.language)
         self.decoder = ReportDecoder(
             self.network,
             self.settings,
-            FindingsReader(bundle.language, bundle.lexicon),
+            reader,
             bundle.prevalence,
             bundle.bank.distinct if bundle.bank else None,
         )
@@ -79,40 +101,79 @@ class Drafter:
         return Exam(files, encode(self.network, [frames], self.hardware)[0])
 
     def draft(self, exam: Exam, options: DraftOptions | None = None) -> Draft:
-        return self.draft_all([exam], options or DraftOptions())[0]
-
-    def draft_all(self, exams: Sequence[Exam], options: DraftOptions) -> list[Draft]:
-        options = self.checked(options)
-        encodings = [exam.encoding for exam in exams]
-        organs = [options.organ or self.decoder.likeliest_organ(each) for each in encodings]
-        decoded = self.decoder.decode(encodings, organs, str(options.decode))
-        return list(map(partial(self._finish, options), exams, organs, decoded))
+        options = self.checked(options or DraftOptions())
+        return self.write(self.assess([exam], options)[0], options)
 
     def checked(self, options: DraftOptions) -> DraftOptions:
         return options.checked(self.organs, self.settings.decode)
 
-    def notices(self, exam: Exam) -> list[Notice]:
-        return self.familiarity.notices(
-            exam.encoding.descriptions, exam.encoding.organs, self.organs
-        )
+    def assess(self, exams: Sequence[Exam], options: DraftOptions) -> list[Assessment]:
+        """Gather the evidence for each exam. `options` have been checked."""
+        encodings = [exam.encoding for exam in exams]
+        organs = [options.organ or self.decoder.likeliest_organ(each) for each in encodings]
+        decoded = self.decoder.decode(encodings, organs, str(options.decode))
+        return list(map(partial(self._assess, options.side), exams, organs, decoded))
 
-    def _finish(self, options: DraftOptions, exam: Exam, organ: str, decoded: Decoded) -> Draft:
-        warnings, probabilities = self.notices(exam), decoded.probabilities
-        if decoded.cut_short:
-            message = "The draft reached the model's length limit, and its end may be missing."
-            warnings.append(Notice("cut_short", message))
-        read = partial(self.decoder.reader.read, organ=organ)
-        sentences = confidence.rate_sentences(decoded.report, decoded.pool, probabilities, read)
+    def _assess(self, side: str | None, exam: Exam, organ: str, decoded: Decoded) -> Assessment:
+        search = self.find_lesions(exam.files.images, organ)
+        found = search.lesions if search else []
+        lesions, side, read = read_exam(exam.files, found, organ, side, self.mask_box)
+        heads = of_organ(calibrated(exam.encoding.findings, self.bundle.calibration), organ)
+        sides = {each.side or side for each in lesions} or {side}
+        settled = settle(heads, search, self.composer.needs_lesion(organ), sides)
+
+        warnings = self.notices(exam, search) + read
+        if (seen := self.decoder.likeliest_organ(exam.encoding)) != organ:
+            warnings.append(notices.other_organ(organ, seen))
+        if search is None:
+            warnings.append(notices.NO_FINDER if heads else notices.NO_FINDINGS)
+        return Assessment(organ, decoded, lesions, side, settled, warnings)
+
+    def find_lesions(self, images: Sequence[Path], organ: str) -> LesionSearch | None:
+        return self.finder and find_lesions(self.finder, images, organ, self.mask_box)
+
+    def notices(self, exam: Exam, search: LesionSearch | None = None) -> list[Notice]:
+        encoding, found = exam.encoding, list(exam.files.notices)
+        if self.familiarity.is_strange(encoding.descriptions) or (search and search.unfamiliar):
+            found.append(notices.UNFAMILIAR)
+        if mixed := self.familiarity.mixed_organs(encoding.organs):
+            found.append(notices.mixed_organs([self.organs[i] for i in mixed]))
+        return found
+
+    def write(self, assessment: Assessment, options: DraftOptions) -> Draft:
+        """A grounded draft, or else the report that the assessment's decoding gave."""
+        organ, decoded, settled = assessment.organ, assessment.decoded, assessment.settled
+        warnings, language = list(assessment.warnings), self.language
+        if options.decode == "grounded":
+            composed = self.composer.compose(
+                organ,
+                settled.stated,
+                settled.probabilities,
+                assessment.lesions,
+                assessment.side,
+                options.history,
+                options.language,
+                decoded.pool,
+            )
+            sentences, language = composed.sentences, composed.language
+            to_check = settled.to_check(composed.findings)
+        else:
+            report, read = decoded.report, partial(self.decoder.reader.read, organ=organ)
+            sentences = confidence.rate_sentences(report, decoded.pool, decoded.probabilities, read)
+            to_check = confidence.left_out(report, decoded.probabilities)
+            warnings += [notices.CUT_SHORT] * decoded.cut_short + [notices.BORROWED_TEXT]
+            if assessment.lesions and LESION not in report.findings:
+                warnings.append(notices.LESION_LEFT_OUT)
         return Draft(
             "".join(sentence.text for sentence in sentences),
             organ,
             warnings,
             sentences,
-            confidence.left_out(decoded.report, probabilities),
-            [],
-            [Finding(name, round(value, 3)) for name, value in probabilities.items()],
+            to_check,
+            assessment.lesions,
+            [Finding(name, round(value, 3)) for name, value in settled.probabilities.items()],
             str(options.decode),
-            self.language,
+            language,
         )
 
     def similar(self, exam: Exam, k: int) -> list[SimilarCase]:

@@ -32,7 +32,13 @@ class DraftOptions:
         history = (self.history or "").strip() or None
         if history and len(history) > MAX_HISTORY_CHARACTERS:
             raise CurdnetError(f"The history is over {MAX_HISTORY_CHARACTERS:,} characters.")
-        decode = _one_of("decoding", self.decode, DECODINGS) or default_decode
+        decode = _one_of("decoding", self.decode, DECODINGS)
+        if (side or history or language) and (decode := decode or "grounded") != "grounded":
+            raise CurdnetError(
+                f"A {decode} draft cannot take a side, a history or a language. "
+                "Use --decode grounded."
+            )
+        decode = decode or default_decode
         return replace(
             self, organ=organ, decode=decode, side=side, history=history, language=language
         )

@@ -78,3 +78,11 @@ class Draft:
     """Every finding that the organ can have."""
     decode: str
     language: str
+
+
+def describe(lesion: Lesion) -> str:
+    """One line for a person to read."""
+    place = lesion.image + (f", frame {lesion.frame}" if lesion.frame else "")
+    size = lesion.size_mm and " × ".join(f"{length:g}" for length in lesion.size_mm) + " mm"
+    facts = [f"box {list(lesion.box)}", f"probability {lesion.probability:.2f}", lesion.side, size]
+    return f"{place}: {', '.join(fact for fact in facts if fact)}"

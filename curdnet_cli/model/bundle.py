@@ -1,7 +1,7 @@
 """The model bundle: safetensors and JSON that work when copied alone to another machine."""
 
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,10 @@ from safetensors.torch import load, save
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.model.backbone import Backbone, BackboneSpec
 from curdnet_cli.model.bank import Bank, DistinctReports
+from curdnet_cli.model.calibration import Calibration
 from curdnet_cli.model.candidate import Candidate
 from curdnet_cli.model.familiarity import Familiarity
+from curdnet_cli.model.finder import LesionFinder
 from curdnet_cli.model.manifest import BANK, FORMAT_VERSION, has_bank, read_manifest, write_manifest
 from curdnet_cli.model.network import CURDNet, Outputs
 from curdnet_cli.model.settings import ModelSettings
@@ -25,6 +27,8 @@ from curdnet_cli.version import __version__
 
 TEXT_ENCODER = "text-encoder"
 LEXICON = "lexicon.toml"
+_FINDER = "finder.safetensors"
+_PHRASEBOOK = "phrasebook.json"
 _TRAINED_ENCODER = "matcher.text.encoder."
 
 
@@ -38,6 +42,12 @@ class Bundle:
     """The share of an organ's training cases with each finding, by `organ/finding`."""
     familiarity: Familiarity | None = None
     bank: Bank | None = None
+    phrasebook: dict[str, Any] | None = None
+    """The hospital's wording, in the form that `Phrasebook.to_json` gives."""
+    calibration: Calibration = field(default_factory=dict)
+    finder: LesionFinder | None = None
+    min_patients: int = 1
+    """How many training patients share each of a stored bundle's tokens, at the least."""
     id: str = ""
     folder: Path | None = None
 
@@ -56,6 +66,9 @@ def write_bundle(folder: Path, bundle: Bundle) -> str:
     (folder / "familiarity.safetensors").write_bytes(save(tensors))
     tokenizer = {"phrases": network.vocabulary.phrases, "dictionary": bundle.dictionary}
     files.write_json(folder / "tokenizer.json", tokenizer)
+    files.write_json(folder / _PHRASEBOOK, bundle.phrasebook)
+    if bundle.finder:
+        (folder / _FINDER).write_bytes(save(bundle.finder.weights()))
     if bundle.lexicon:
         shutil.copyfile(bundle.lexicon, folder / LEXICON)
     if network.matcher and network.settings.train_text_encoder:
@@ -71,6 +84,8 @@ def write_bundle(folder: Path, bundle: Bundle) -> str:
         "backbone": asdict(network.backbone.spec),
         "outputs": asdict(network.outputs),
         "prevalence": bundle.prevalence,
+        "calibration": dict(bundle.calibration),
+        "finder": bundle.finder and bundle.finder.spec(),
         "limits": [familiarity.distance_limit, familiarity.mixed_limit],
     }
     return write_manifest(folder, about)
@@ -84,6 +99,8 @@ def read_bundle(folder: Path) -> Bundle:
         backbone = Backbone(BackboneSpec(**manifest["backbone"]), settings)
         vocabulary, outputs = Vocabulary(tokenizer["phrases"]), Outputs(**manifest["outputs"])
         network = CURDNet(settings, backbone, vocabulary, outputs)
+        spec = manifest.get("finder")
+        finder = LesionFinder.restore(spec, _tensors(folder / _FINDER)) if spec else None
     try:
         network.load_state_dict(_tensors(folder / "weights.safetensors"))
     except RuntimeError as error:
@@ -97,6 +114,10 @@ def read_bundle(folder: Path) -> Bundle:
         manifest["prevalence"],
         Familiarity(tensors["centre"], tensors["whitening"], tensors["seen"], *manifest["limits"]),
         _read_bank(folder / BANK) if has_bank(manifest) else None,
+        files.read_json(folder / _PHRASEBOOK) if _PHRASEBOOK in manifest["files"] else None,
+        manifest.get("calibration", {}),
+        finder,
+        manifest["settings"].get("min_patients", 1),
         manifest["model_id"],
         folder,
     )

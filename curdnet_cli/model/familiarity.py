@@ -7,8 +7,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from curdnet_cli.errors import Notice
-
 # Shares of val cases that may be flagged. Together they leave a margin under 5%.
 _UNFAMILIAR_ALARMS, _MIXED_ALARMS = 0.025, 0.01
 _SHRINKAGE = 0.1
@@ -64,20 +62,13 @@ class Familiarity:
         mixed = _limit([_second_organ(organs)[0] for _, organs in cases], _MIXED_ALARMS)
         return Familiarity(self.centre, self.whitening, self.seen, distance, max(mixed, 0.5))
 
-    def notices(self, descriptions: Tensor, organs: Tensor, names: Sequence[str]) -> list[Notice]:
-        notices = []
-        if self.distance(descriptions) > self.distance_limit:
-            message = (
-                "An image is unlike the scans that the model was trained on, or is no ultrasound "
-                "scan. Do not rely on this draft."
-            )
-            notices.append(Notice("unfamiliar_image", message))
+    def is_strange(self, descriptions: Tensor) -> bool:
+        return self.distance(descriptions) > self.distance_limit
+
+    def mixed_organs(self, organs: Tensor) -> list[int]:
+        """The two organs that a case's frames seem to show, or none."""
         chance, pair = _second_organ(organs)
-        if chance > self.mixed_limit:
-            both = " and ".join(names[i] for i in pair)
-            message = f"The images seem to show {both}. Check that they belong to one exam."
-            notices.append(Notice("mixed_organs", message))
-        return notices
+        return pair if chance > self.mixed_limit else []
 
 
 def _second_organ(organs: Tensor) -> tuple[float, list[int]]:

@@ -19,7 +19,7 @@ from pydantic import (
 from curdnet_cli.errors import CurdnetError, explain
 from curdnet_cli.imaging.images import Box, check_box
 
-Decoding = Literal["consensus", "greedy", "beam"]
+Decoding = Literal["grounded", "consensus", "greedy", "beam"]
 DECODINGS = get_args(Decoding)
 NO_TEXT_ENCODER = "none"
 
@@ -113,7 +113,7 @@ class MatcherSettings(SettingsGroup):
 
 
 class DecodingSettings(SettingsGroup):
-    decode: Decoding = setting("consensus", "The default decoding.")
+    decode: Decoding = setting("grounded", "The default decoding.")
     beam_size: int = setting(3, "Beams of beam search.", 1, 64)
     samples: int = setting(8, "The generator's samples, tripled with no neighbours.", 1, 256)
     neighbours: int = setting(64, "The matcher's neighbours in a consensus.", high=1024)

@@ -6,7 +6,7 @@ splits a word, a consensus can count word n-grams without loading a segmenter.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from curdnet_cli.text.sentences import PLACEHOLDER
 from curdnet_cli.text.words import Segmenter
@@ -41,12 +41,19 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.phrases) + _SPECIAL
 
-    def extended(self, reports: Sequence[Words], phrases: int) -> "Vocabulary":
+    def keeping(self, is_shared: Callable[[Words], bool]) -> "Vocabulary":
+        """The other tokens keep their ids and lose their text."""
+        return Vocabulary(phrase if is_shared(phrase) else () for phrase in self.phrases)
+
+    def extended(
+        self, reports: Sequence[Words], phrases: int, is_shared: Callable[[Words], bool]
+    ) -> "Vocabulary":
         """This vocabulary, then the new words of `reports` and up to `phrases` learned phrases."""
         counts = Counter(word for report in reports for word in report)
         words = sorted(counts, key=lambda word: (-counts[word], word))
         learned = [(word,) for word in words] + _learn_phrases(reports, words, phrases)
-        return Vocabulary(dict.fromkeys([*self.phrases, *learned]))
+        new = (phrase for phrase in learned if phrase not in self._ids and is_shared(phrase))
+        return Vocabulary([*self.phrases, *new])
 
     def encode(self, words: Words) -> list[int]:
         """Take the longest phrase at each place."""

@@ -49,7 +49,7 @@ def ablate(
         if not dataset.split(split):
             raise CurdnetError(f"The data set has no {split} cases. Choose another --split.")
         lexicon = Path(settings.lexicon) if settings.lexicon else run_lexicon(run)
-        common = {**options.overrides, "neighbours": 0, "decode": decode}
+        common = {**options.overrides, "neighbours": 0, "decode": decode, "finder": False}
         common["lexicon"] = lexicon and str(lexicon)
         for seed in chosen:
             for row, parts in ROWS.items():

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from curdnet_cli.corpus.simulate import simulate
+from curdnet_cli.corpus.simulate import OUTLINES, simulate
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.progress import Progress
 from curdnet_cli.run.dataset import read_dataset
@@ -18,7 +18,7 @@ from curdnet_cli.training.settings import DEMO
 DESCRIPTION = (
     "The scans and reports are simulated, so the scores say nothing about real ones. Nothing is "
     f"downloaded: the backbone is timm's small {DEMO['backbone']}, trained from random weights, "
-    "and the matcher reads reports as bags of words, with no pretrained text encoder."
+    "the lesion finder's is small and random too, and the matcher reads reports as bags of words."
 )
 
 
@@ -34,7 +34,14 @@ def run_demo(
     with run.lock():
         table = simulate(folder, cases, seed, language)
         training = TrainOptions("fast", DEMO)
-        result = run_pipeline(run, table, IndexOptions(), training, JudgeOptions(), progress)
+        result = run_pipeline(
+            run,
+            table,
+            IndexOptions(outlines=(table.with_name(OUTLINES),)),
+            training,
+            JudgeOptions(),
+            progress,
+        )
     dataset, drafts = result.index.dataset, read_drafts(run, "test")
     examples = [
         {"id": c.id, "organ": organ, "images": c.images, "draft": drafts[c.id], "truth": c.report}

@@ -1,23 +1,32 @@
 """The `generate --split` stage: drafts for a whole split, from its images alone."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from curdnet_cli.drafting.drafter import Drafter, Exam
+from curdnet_cli.corpus.cases import Case, Dataset
+from curdnet_cli.drafting import shortcuts
+from curdnet_cli.drafting.drafter import Assessment, Drafter, Exam
 from curdnet_cli.drafting.encoding import encode, in_batches
+from curdnet_cli.drafting.notices import is_flagged
 from curdnet_cli.drafting.options import DraftOptions
+from curdnet_cli.drafting.overlay import write_overlays
+from curdnet_cli.drafting.phrasebook import LESION
 from curdnet_cli.errors import CurdnetError
-from curdnet_cli.imaging.exam import ExamFiles
+from curdnet_cli.imaging.exam import gather_exam
 from curdnet_cli.model.hardware import keep_freed_memory
 from curdnet_cli.model.manifest import read_manifest
 from curdnet_cli.progress import SILENT, Progress
 from curdnet_cli.run import directory
 from curdnet_cli.run.dataset import read_dataset
-from curdnet_cli.run.directory import DATASET, MODEL, Run
+from curdnet_cli.run.directory import DATASET, MODEL, Artifact, Run
 from curdnet_cli.stages.training import seen_message
 from curdnet_cli.storage import files
 from curdnet_cli.training.features import FeatureStore
+
+SHORTCUTS_VERSION = 1
+_SHORTCUT_CASES = 60  # of each organ, since each costs the finder up to two more passes
 
 
 @dataclass(frozen=True)
@@ -27,19 +36,19 @@ class SplitResult:
     cases: int
     decode: str
     flagged: int
-    """How many drafts carry a warning."""
+    """How many drafts carry a warning about their exam."""
     trained_on: list[str]
 
 
 def is_drafted(run: Run, split: str) -> bool:
     """Whether the predictions are what the run's own model writes when given no options."""
-    trained, model_id = run.require(MODEL).settings, read_manifest(run.path(MODEL))["model_id"]
-    settings = _settings(model_id, trained["decode"], None, trained["organs"])
-    return run.is_current(directory.predictions(split), settings)
-
-
-def _settings(model: str, decode: str, organ: str | None, organs: list[str]) -> dict[str, Any]:
-    return {"decode": decode, "organ": organ, "organs": organs, "model_id": model}
+    trained, manifest = run.require(MODEL).settings, read_manifest(run.path(MODEL))
+    options = DraftOptions(decode=trained["decode"])
+    settings = _settings(manifest["model_id"], options, trained["organs"])
+    expected = {a: settings | {"decode": d} for d, a in _predictions(split, options).items()}
+    if manifest.get("finder"):
+        expected[directory.shortcuts(split)] = settings
+    return all(run.is_current(artifact, made) for artifact, made in expected.items())
 
 
 def draft_split(
@@ -47,50 +56,120 @@ def draft_split(
     split: str,
     *,
     model: Path | None = None,
-    organ: str | None = None,
-    decode: str | None = None,
+    options: DraftOptions | None = None,
+    overlay: Path | None = None,
     progress: Progress = SILENT,
 ) -> SplitResult:
     """With `model`, a bundle from elsewhere drafts this run's cases."""
-    dataset, inputs = read_dataset(run), [DATASET] if model else [DATASET, MODEL]
-    # A model that was asked to learn some organs is scored on those.
-    subset = [] if model else run.require(MODEL).settings["organs"]
-    cases = dataset.split(split, subset)
-    if not cases:
-        raise CurdnetError(f"The data set has no {split} cases.")
-    drafter = Drafter.load(model or run.path(MODEL))
-    options = drafter.checked(DraftOptions(organ, decode))
-    organ, decode = options.organ, str(options.decode)
-    if unknown := sorted({case.organ for case in cases} - set(drafter.organs)):
-        progress.warn(f"The model was not trained on these organs: {', '.join(unknown)}.")
-    if drafter.language != dataset.language:
-        progress.warn("The model writes another language than this data set's reports.")
+    with run.working():
+        dataset, inputs = read_dataset(run), [DATASET] if model else [DATASET, MODEL]
+        # A model that was asked to learn some organs is scored on those.
+        subset = [] if model else run.require(MODEL).settings["organs"]
+        cases = dataset.split(split, subset)
+        if not cases:
+            raise CurdnetError(f"The data set has no {split} cases.")
+        drafter = Drafter.load(model or run.path(MODEL))
+        options = drafter.checked(options or DraftOptions())
+        if unknown := sorted({case.organ for case in cases} - set(drafter.organs)):
+            progress.warn(f"The model was not trained on these organs: {', '.join(unknown)}.")
+        if (options.language or drafter.language) != dataset.language:
+            progress.warn("The model writes another language than this data set's reports.")
 
-    keep_freed_memory()
-    store = FeatureStore(drafter.network.backbone, drafter.settings, drafter.hardware, progress)
-    settings = _settings(drafter.id, decode, organ, subset)
-    with run.lock():
-        store.fill(cases)
-        rows: list[dict[str, Any]] = []
-        seen = []
-        for batch in in_batches(progress.track(store.stream(cases), len(cases), "Drafting")):
-            encodings = encode(drafter.network, batch, drafter.hardware)
-            exams = [
-                Exam(ExamFiles(tuple(map(Path, case.images))), encoding)
-                for case, encoding in zip(cases[len(rows) :], encodings, strict=False)
-            ]
-            for exam, draft in zip(exams, drafter.draft_all(exams, options), strict=True):
-                case, nearest = cases[len(rows)], None
-                if drafter.bank:
-                    similar = drafter.similar(exam, 1)[0]
-                    nearest = {"id": similar.id, "report": similar.report}
-                rows.append({"id": case.id} | asdict(draft) | {"nearest": nearest})
-                if split != "train" and drafter.familiarity.has_seen(exam.encoding.keys):
-                    seen.append(case.id)
-        artifact = directory.predictions(split)
-        with run.publish(artifact, settings=settings, inputs=inputs) as path:
-            files.write_jsonl(path, rows)
+        artifacts = _predictions(split, options)
+        rows: dict[str, list[dict[str, Any]]] = {decode: [] for decode in artifacts}
+        seen, flagged, stated = [], 0, {}
+        for case, exam, assessment in _assessed(drafter, cases, options, progress):
+            similar = drafter.similar(exam, 1)[0] if drafter.bank else None
+            nearest = similar and {"id": similar.id, "report": similar.report}
+            drafts = [drafter.write(assessment, replace(options, decode=name)) for name in rows]
+            for draft in drafts:
+                rows[draft.decode].append({"id": case.id} | asdict(draft) | {"nearest": nearest})
+            flagged += is_flagged(drafts[0].warnings)
+            stated[case.id] = assessment.organ, bool(assessment.lesions)
+            if split != "train" and drafter.familiarity.has_seen(exam.encoding.keys):
+                seen.append(case.id)
+            if overlay:
+                images = exam.files.images
+                write_overlays(overlay, images, assessment.lesions, drafter.mask_box, case.id)
+
+        settings = _settings(drafter.id, options, subset)
+        for decode, artifact in artifacts.items():
+            with run.publish(artifact, settings=settings | {"decode": decode}, inputs=inputs) as to:
+                files.write_jsonl(to, rows[decode])
+        if drafter.finder:
+            document = {
+                "format_version": SHORTCUTS_VERSION,
+                "cases": _shortcut_check(drafter, cases, stated, progress),
+                "outlined": _outlined_lesions(drafter, dataset, split, progress),
+            }
+            with run.publish(directory.shortcuts(split), settings=settings, inputs=inputs) as to:
+                files.write_json(to, document)
     if seen:
         progress.warn(seen_message(seen, split, "The model"))
-    flagged = sum(bool(row["warnings"]) for row in rows)
-    return SplitResult(str(run.path(artifact)), split, len(rows), decode, flagged, seen)
+    path = str(run.path(directory.predictions(split)))
+    return SplitResult(path, split, len(cases), str(options.decode), flagged, seen)
+
+
+def _predictions(split: str, options: DraftOptions) -> dict[str, Artifact]:
+    """By decoding. Consensus drafts come with grounded ones, since the same pass gives both."""
+    artifacts = {str(options.decode): directory.predictions(split)}
+    if options.decode == "grounded":
+        artifacts["consensus"] = directory.predictions(split, "consensus")
+    return artifacts
+
+
+def _settings(model: str, options: DraftOptions, organs: list[str]) -> dict[str, Any]:
+    settings = {"decode": options.decode, "organ": options.organ, "organs": organs}
+    return (
+        settings
+        | {"model_id": model}
+        | ({"language": options.language} if options.language else {})
+    )
+
+
+def _assessed(
+    drafter: Drafter, cases: Sequence[Case], options: DraftOptions, progress: Progress
+) -> Iterator[tuple[Case, Exam, Assessment]]:
+    keep_freed_memory()
+    store = FeatureStore(drafter.network.backbone, drafter.settings, drafter.hardware, progress)
+    store.fill(cases)
+    done = 0
+    for batch in in_batches(progress.track(store.stream(cases), len(cases), "Drafting")):
+        own = cases[done : (done := done + len(batch))]
+        encodings = encode(drafter.network, batch, drafter.hardware)
+        exams = list(map(Exam, (gather_exam(case.images) for case in own), encodings))
+        yield from zip(own, exams, drafter.assess(exams, options), strict=True)
+
+
+def _shortcut_check(
+    drafter: Drafter,
+    cases: Sequence[Case],
+    stated: Mapping[str, tuple[str, bool]],
+    progress: Progress,
+) -> list[dict[str, Any]]:
+    """`stated` has each case's drafted organ, and whether a lesion was found in it as it is."""
+    shuffled = sorted(cases, key=lambda case: files.digest(["shortcut", case.id]))
+    sample = [
+        case
+        for organ in sorted({case.organ for case in cases})
+        for case in [case for case in shuffled if case.organ == organ][:_SHORTCUT_CASES]
+    ]
+    rows = []
+    for seed, case in enumerate(progress.track(sample, len(sample), "Checking for shortcuts")):
+        images, (organ, as_is) = [*map(Path, case.images)], stated[case.id]
+        normal = LESION not in drafter.decoder.reader.read(case.report, case.organ)
+        painted = shortcuts.painted_out(drafter, images, organ)
+        drawn = shortcuts.with_calipers(drafter, images, organ, seed) if normal else None
+        rows.append({"id": case.id, "as_is": as_is, "painted_out": painted, "drawn": drawn})
+    return rows
+
+
+def _outlined_lesions(
+    drafter: Drafter, dataset: Dataset, split: str, progress: Progress
+) -> list[dict[str, Any]]:
+    scans = [scan for scan in dataset.outlined if scan.split == split]
+    rows = []
+    for scan in progress.track(scans, len(scans), "Finding lesions in outlined scans"):
+        search = drafter.find_lesions([Path(scan.image)], scan.organ)
+        rows.append({"id": scan.id, "lesions": [*map(asdict, search.lesions if search else [])]})
+    return rows

@@ -1,9 +1,10 @@
 """The `train` stage: from `dataset/` to `model/` and `training/`."""
 
+import os
 import shutil
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,35 +14,21 @@ from curdnet_cli.errors import CurdnetError
 from curdnet_cli.model.bundle import write_bundle
 from curdnet_cli.model.hardware import Hardware, keep_freed_memory
 from curdnet_cli.model.manifest import read_manifest
-from curdnet_cli.model.settings import BackboneSettings, GeneratorSettings, MatcherSettings
 from curdnet_cli.progress import SILENT, Progress
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import DATASET, MODEL, TRAINING, Run
 from curdnet_cli.run.embeddings import write_embeddings
 from curdnet_cli.run.history import Epoch, read_history, write_history
 from curdnet_cli.storage import files
-from curdnet_cli.text.organs import canonical_organ
 from curdnet_cli.training.checkpoint import Checkpoints, Position
-from curdnet_cli.training.evaluation import finished_bundle, split_embeddings
+from curdnet_cli.training.evaluation import split_embeddings
+from curdnet_cli.training.finishing import finished_bundle
 from curdnet_cli.training.loop import Trainer, new_accelerator
-from curdnet_cli.training.settings import Settings, preset
+from curdnet_cli.training.options import FILE_SETTINGS, TrainOptions, chosen_settings
+from curdnet_cli.training.settings import Settings
 from curdnet_cli.training.setup import Setup, set_up
 
-# What a model's weights depend on, and so what `--init` cannot change.
-_SHAPE = {
-    *BackboneSettings.model_fields,
-    *GeneratorSettings.model_fields,
-    *MatcherSettings.model_fields,
-}
-_SHAPE -= {"precision", "dropout", "max_tokens", "matcher"}
-
-
-@dataclass(frozen=True)
-class TrainOptions:
-    preset: str | None = None
-    overrides: Mapping[str, Any] = field(default_factory=dict)
-    resume: bool = False
-    force: bool = False
+_OUTPUTS = (MODEL, TRAINING)
 
 
 @dataclass(frozen=True)
@@ -54,41 +41,25 @@ class TrainResult:
     epochs: list[Epoch]
 
 
-def chosen_settings(options: TrainOptions, unfinished: Mapping[str, Any] | None = None) -> Settings:
-    """A preset, or else the settings being resumed or adapted, and then the overrides."""
-    init = options.overrides.get("init")
-    parent = read_manifest(Path(init))["settings"] if init and isinstance(init, str) else None
-    if options.preset is None and unfinished:
-        base = Settings.stored(unfinished)
-    elif parent:
-        # Adapting takes smaller steps than training from the start.
-        rates = {name: parent[name] / 3 for name in ("learning_rate", "encoder_learning_rate")}
-        own = {name: getattr(Settings(), name) for name in ("organs", "lexicon", "k", "max_tokens")}
-        inherited = preset(options.preset) if options.preset else Settings().changed(parent | rates)
-        base = inherited.changed(own | {name: parent[name] for name in _SHAPE})
-    else:
-        base = preset(options.preset or "fast")
-    settings = base.changed(options.overrides)
-    for name in sorted(_SHAPE) if parent else ():
-        if parent and getattr(settings, name) != parent[name]:
-            raise CurdnetError(f"--init keeps the model's {name}, which is {parent[name]}.")
-    return settings.changed({"organs": sorted(set(map(canonical_organ, settings.organs)))})
-
-
 def train(run: Run, options: TrainOptions, progress: Progress = SILENT) -> TrainResult | None:
     """Returns None on all processes but the first."""
-    digest, checkpoints = run.require(DATASET).digest, Checkpoints(run.checkpoints)
-    plan = None if options.force else checkpoints.plan()
-    settings = chosen_settings(options, _resumed(run, options, plan, digest))
-    recorded = _recorded(settings)
-    if not options.force and all(
-        run.is_current(part, recorded, _upgraded) for part in (MODEL, TRAINING)
-    ):
-        return _result(run, trained=False)
+    # Accelerate starts several processes on one run, and only the first writes to it.
+    main = os.environ.get("RANK", "0") == "0"
+    with run.working() if main else nullcontext():
+        digest, checkpoints = run.require(DATASET).digest, Checkpoints(run.checkpoints)
+        plan = None if options.force else checkpoints.plan()
+        if _takes_model_as_it_is(run, options, plan, digest):
+            return _result(run, trained=False) if main else None
+        unfinished = (
+            plan["settings"] if options.resume and plan and plan["dataset"] == digest else None
+        )
+        settings = chosen_settings(options, unfinished)
+        settings = _keeping_mask(run, settings, options, progress if main else SILENT)
+        recorded = _recorded(settings)
+        if not options.force and all(run.is_current(p, recorded, _upgraded) for p in _OUTPUTS):
+            return _result(run, trained=False) if main else None
 
-    accelerator = new_accelerator(settings)
-    main = accelerator.is_main_process
-    with run.lock() if main else nullcontext():
+        accelerator = new_accelerator(settings)
         going_on = plan is not None and checkpoints.state.exists()
         if plan and going_on:
             _check_resumable(run, plan, recorded, digest, options.resume)
@@ -105,17 +76,30 @@ def train(run: Run, options: TrainOptions, progress: Progress = SILENT) -> Train
         return _result(run, trained=True) if main else None
 
 
-def _resumed(
+def _takes_model_as_it_is(
     run: Run, options: TrainOptions, plan: Mapping[str, Any] | None, dataset: str
-) -> dict[str, Any] | None:
-    """The settings that resuming takes over. Those for other data, such as the demo's, never."""
-    if options.resume and plan and plan["dataset"] == dataset:
-        last = plan["settings"]
-    elif options.resume and not options.overrides and run.is_current(MODEL):
-        last = run.require(MODEL).settings
-    else:
-        return None
-    return last
+) -> bool:
+    """Resuming with no options keeps a current model, whatever became of the files it came from."""
+    if not options.resume or options.force or options.preset or options.overrides:
+        return False
+    return not (plan and plan["dataset"] == dataset) and all(map(run.is_current, _OUTPUTS))
+
+
+def _keeping_mask(
+    run: Run, settings: Settings, options: TrainOptions, progress: Progress
+) -> Settings:
+    """A mask hides patients' names, so it stays with a run until the user says otherwise."""
+    if settings.mask_box or "mask_box" in options.overrides:
+        return settings
+    try:
+        plan, record = Checkpoints(run.checkpoints).plan(), run.record(MODEL)
+    except CurdnetError as error:
+        progress.warn(f"If the last training had a mask_box, give it again: {error}")
+        return settings
+    last = plan["settings"] if plan else record.settings if record else {}
+    if box := last.get("mask_box"):
+        progress.note(f"Keeping this run's mask_box, {box}. To drop it, set mask_box = [].")
+    return settings.changed({"mask_box": box})
 
 
 def _recorded(settings: Settings) -> dict[str, Any]:
@@ -145,7 +129,8 @@ def _check_resumable(
     if plan["dataset"] != dataset:
         raise CurdnetError(f"The data set has changed since the unfinished training. {way_out}.")
     for name, value in _upgraded(plan["settings"]).items():
-        if files.digest(settings.get(name)) != files.digest(value):
+        # The files that these two name are compared by their content, wherever they lie.
+        if name not in FILE_SETTINGS and files.digest(settings.get(name)) != files.digest(value):
             raise CurdnetError(
                 f"The unfinished training has {name} = {value}, not {settings.get(name)}. "
                 f"Resume with the same settings. {way_out}."
@@ -163,6 +148,11 @@ def _train(
     hardware = Hardware.choose(accelerator.device, settings.precision)
     with accelerator.local_main_process_first():
         setup = set_up(read_dataset(run), settings, hardware, progress)
+        if "sections" not in run.require(DATASET).settings and not setup.dataset.benchmark:
+            progress.warn(
+                "An earlier release indexed this data set, and left names and histories in what "
+                f"is learned. Run `{DATASET.command}` again before you rely on this model."
+            )
         keep_freed_memory()
         progress.note(
             f"Training on {len(setup.splits['train']):,} cases with {settings.backbone}"

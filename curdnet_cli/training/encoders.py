@@ -1,6 +1,7 @@
 """Gathering the pretrained encoders into a folder."""
 
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
@@ -21,21 +22,26 @@ def fetch_encoders(
     if texts == ["auto"]:
         texts = [default_text_encoder(name) for name in ([language] if language else ["zh", "en"])]
 
-    progress.note(f"Fetching {settings.backbone}")
-    try:
-        backbone = timm.create_model(settings.backbone, pretrained=True)
-    except Exception as error:  # the hub, its HTTP client and timm each raise their own
-        raise unavailable("backbone", settings.backbone, error) from error
-    with files.replacing_folder(folder / folder_name(settings.backbone)) as target:
-        (target / "model.safetensors").write_bytes(save(backbone.state_dict()))
-        about = backbone.pretrained_cfg
-        colours = {"mean": about["mean"], "std": about["std"]}  # type: ignore[index]
-        config = {"architecture": about["architecture"], "pretrained_cfg": colours}  # type: ignore[index]
-        files.write_json(target / "config.json", config)
-
+    backbones = [settings.backbone, *[settings.finder_backbone] * settings.finder]
+    for name in backbones:
+        progress.note(f"Fetching {name}")
+        _fetch_backbone(folder, name)
     for name in texts:
         progress.note(f"Fetching {name}")
         encoder = load_text_encoder(name, torch.device("cpu"))
         with files.replacing_folder(folder / folder_name(name)) as target:
             encoder.save(str(target), create_model_card=False)
-    return [settings.backbone, *texts]
+    return [*backbones, *texts]
+
+
+def _fetch_backbone(folder: Path, name: str) -> None:
+    try:
+        backbone: Any = timm.create_model(name, pretrained=True)
+    except Exception as error:  # the hub, its HTTP client and timm each raise their own
+        raise unavailable("backbone", name, error) from error
+    with files.replacing_folder(folder / folder_name(name)) as target:
+        (target / "model.safetensors").write_bytes(save(backbone.state_dict()))
+        about = backbone.pretrained_cfg
+        colours = {"mean": about["mean"], "std": about["std"]}
+        config = {"architecture": about["architecture"], "pretrained_cfg": colours}
+        files.write_json(target / "config.json", config)

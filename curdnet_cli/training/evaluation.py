@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -12,10 +11,8 @@ import torch
 from curdnet_cli.corpus.cases import Case
 from curdnet_cli.drafting.decoder import ReportDecoder
 from curdnet_cli.drafting.encoding import CaseEncoding, encode, in_batches, padded_tokens
-from curdnet_cli.model.bank import Bank, DistinctReports
-from curdnet_cli.model.bundle import Bundle
+from curdnet_cli.model.bank import DistinctReports
 from curdnet_cli.model.candidate import Candidate
-from curdnet_cli.model.familiarity import Familiarity, Moments
 from curdnet_cli.progress import SILENT, Progress
 from curdnet_cli.run.embeddings import Embeddings
 from curdnet_cli.scoring.text import bleu4
@@ -75,7 +72,7 @@ def validate(objective: Objective) -> dict[str, Any]:
     settings, val = setup.settings, setup.splits["val"]
     order = np.random.default_rng(0).permutation(len(val))  # mixed, as training's batches are
     cases = [val[i] for i in order[: settings.val_cases]]
-    consensus = settings.decode == "consensus"
+    consensus = settings.decode in ("grounded", "consensus")  # grounded drafts follow its pool
     bank = (
         distinct_reports(setup) if settings.matcher and consensus and settings.neighbours else None
     )
@@ -141,34 +138,3 @@ def _findings(pairs: Sequence[tuple[Candidate, Candidate]], names: Sequence[str]
         return None
     overall = fmean(scores.values())
     return (overall + scores.get("lesion", overall)) / 2
-
-
-def finished_bundle(setup: Setup, progress: Progress) -> Bundle:
-    """Add the case bank, from train, and the limits of familiarity, from val."""
-    train, moments, embeddings = setup.splits["train"], Moments(), []
-    keys = set(setup.parent.familiarity.seen.tolist()) if setup.parent else set()  # type: ignore[union-attr]
-    pending = []
-    for count, encoding in enumerate(
-        encodings(setup, train, "Building the case bank", progress), 1
-    ):
-        pending.append(encoding.descriptions)
-        embeddings.append(encoding.embedding)
-        keys.update(encoding.keys)
-        if len(pending) == 256 or count == len(train):
-            moments.add(torch.cat(pending))
-            pending.clear()
-    familiarity = Familiarity(*moments.whitening(), torch.tensor(sorted(keys)))
-    held_out = encodings(setup, setup.splits["val"], "Setting the limits", progress)
-    familiarity = familiarity.calibrated(
-        [(encoding.descriptions, encoding.organs) for encoding in held_out]
-    )
-    bank = None
-    if setup.settings.matcher:
-        bank = Bank(
-            distinct_reports(setup),
-            [case.id for case in train],
-            [setup.dataset.reference(case) for case in train],
-            [setup.targets.row(case) for case in train],
-            np.array(embeddings),
-        )
-    return replace(setup.bundle, familiarity=familiarity, bank=bank)

@@ -4,10 +4,12 @@ import json
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from curdnet_cli.corpus.echodice import DEFAULT_BATCH_SIZE, DEFAULT_SEED, Strategy
+from curdnet_cli.drafting.phrasebook import MIN_PATIENTS
 from curdnet_cli.errors import CurdnetError
+from curdnet_cli.model.finder_settings import FinderSettings
 from curdnet_cli.model.settings import (
     FROM_LIST,
     UNSET_IF_EMPTY,
@@ -56,6 +58,7 @@ class OptimizerSettings(SettingsGroup):
 
 class LossSettings(SettingsGroup):
     lexicon: FileName = setting(None, "A findings lexicon of your own.")
+    min_patients: int = setting(MIN_PATIENTS, "A token needs this many patients who share it.", 1)
     phrases: int = setting(1000, "Phrases to learn as single tokens. 0: one token a word.")
     terms: int = setting(768, "Words and word pairs for the backbone to predict. 0: none.")
     matcher_loss: float = setting(0.5, "Weight of the contrastive loss.")
@@ -65,8 +68,22 @@ class LossSettings(SettingsGroup):
     extra_reports: int = setting(256, "Training reports added to each batch's candidates.")
 
 
-class Settings(LossSettings, OptimizerSettings, ScheduleSettings, SamplingSettings, ModelSettings):
+class Settings(
+    FinderSettings,
+    LossSettings,
+    OptimizerSettings,
+    ScheduleSettings,
+    SamplingSettings,
+    ModelSettings,
+):
     """All that a training needs."""
+
+    finder: bool = setting(True, "Train the lesion finder.")
+
+    @classmethod
+    def stored(cls, values: Mapping[str, Any]) -> Self:
+        """Format 1 had no finder, and made a token of every word."""
+        return super().stored({"finder": False, "min_patients": 1, **values})
 
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -90,6 +107,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "text_encoder": "bert-base-chinese",
         "train_text_encoder": True,
         "decode": "greedy",
+        "finder": False,
         "epochs": 100,
         "patience": 15,
         "min_epoch_steps": 0,

@@ -13,6 +13,7 @@ from curdnet_cli.errors import CurdnetError
 from curdnet_cli.model import text_encoder
 from curdnet_cli.model.backbone import new_backbone
 from curdnet_cli.model.bundle import TEXT_ENCODER, Bundle, read_bundle
+from curdnet_cli.model.finder import LesionFinder
 from curdnet_cli.model.hardware import Hardware
 from curdnet_cli.model.matcher import TrainedText
 from curdnet_cli.model.network import CURDNet, Outputs
@@ -69,10 +70,15 @@ def set_up(dataset: Dataset, settings: Settings, hardware: Hardware, progress: P
         name = text_encoder.default_text_encoder(dataset.language)
         settings = settings.changed({"text_encoder": name})
 
+    if settings.finder and not (parent and parent.finder):
+        LesionFinder.untrained(settings)  # it trains last, and a failed download should show now
+
     torch.manual_seed(settings.seed)
     backbone = parent.network.backbone if parent else new_backbone(settings, settings.pretrained)
 
-    targets = ReportTargets(dataset, train, splits["val"] + splits["test"], reader)
+    targets = ReportTargets(
+        dataset, train, splits["val"] + splits["test"], reader, settings.min_patients
+    )
     all_words = [candidate.words for candidate in targets.candidates]
     encoder, clause_features, text_width = _text_side(
         settings, parent, all_words, hardware, progress
@@ -80,12 +86,14 @@ def set_up(dataset: Dataset, settings: Settings, hardware: Hardware, progress: P
 
     train_words = [targets.candidate(case).words for case in train]
     known = parent.network.vocabulary if parent else Vocabulary()
-    vocabulary = known.extended(train_words, settings.phrases)
+    if parent and parent.min_patients < settings.min_patients:
+        known = known.keeping(targets.is_shared)
+    vocabulary = known.extended(train_words, settings.phrases, targets.is_shared)
     tokens = [vocabulary.encode(words) for words in all_words]
     settings = _with_length_limit(
         settings, [tokens[targets.row(c)] for c in train], parent, progress
     )
-    outputs = _outputs(settings, parent, train, train_words, reader, text_width)
+    outputs = _outputs(settings, parent, train, targets, reader, text_width)
 
     named = zip(targets.organs, targets.candidates, strict=True)
     findings = indicator([{f"{o}/{f}" for f in c.findings} for o, c in named], outputs.findings)
@@ -193,18 +201,22 @@ def _outputs(
     settings: Settings,
     parent: Bundle | None,
     train: list[Case],
-    reports: list[Words],
+    targets: ReportTargets,
     reader: FindingsReader,
     text_width: int,
 ) -> Outputs:
     organs = sorted({case.organ for case in train})
     findings = [f"{organ}/{name}" for organ in organs for name in reader.names(organ)]
-    terms = common_terms(reports, settings.terms)
+    common = common_terms([targets.candidate(case).words for case in train], settings.terms)
     old = parent.network.outputs if parent else Outputs([], [], [], 0)
+    # A parent's term keeps its place, since the head's rows follow the order.
+    safe = parent is None or parent.min_patients >= settings.min_patients
+    terms = [term if safe or targets.is_shared(term.split()) else "" for term in old.terms]
+    terms += [term for term in common if term not in terms and targets.is_shared(term.split())]
     return Outputs(
         list(dict.fromkeys(old.organs + organs)),
         list(dict.fromkeys(old.findings + findings)),
-        list(dict.fromkeys(old.terms + terms)),
+        terms,
         text_width,
     )
 

@@ -1,6 +1,6 @@
 """What a network learns to say: the cases' reports as words, findings and terms."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -23,7 +23,9 @@ class ReportTargets:
         train: Sequence[Case],
         others: Sequence[Case],
         reader: FindingsReader,
+        min_patients: int,
     ) -> None:
+        self._min_patients = min_patients
         self.segmenter = Segmenter(dataset.language, dataset.dictionary)
         self.counts = Counter((case.organ, case.masked) for case in train)
         keys = dict.fromkeys([*self.counts, *((case.organ, case.masked) for case in others)])
@@ -34,6 +36,27 @@ class ReportTargets:
             for organ, text in keys
         ]
 
+        self._patients: dict[int, set[str]] = defaultdict(set)
+        for case in train:
+            self._patients[self.row(case)].add(case.patient or f"case {case.id}")
+        self._rows_with: dict[str, set[int]] = defaultdict(set)
+        for row in self._patients:
+            for word in self.candidates[row].words:
+                self._rows_with[_plain(word)].add(row)
+
+    def is_shared(self, phrase: Sequence[str]) -> bool:
+        """Whether enough training patients have these words in a row for them to tell of none."""
+        words = [_plain(word) for word in phrase]
+        rows = min((self._rows_with.get(word, set()) for word in words), key=len, default=set())
+        patients: set[str] = set()
+        for row in rows:
+            report = "\0".join(["", *map(_plain, self.candidates[row].words), ""])
+            if "\0".join(["", *words, ""]) in report:
+                patients |= self._patients[row]
+            if len(patients) >= self._min_patients:
+                return True
+        return False
+
     def row(self, case: Case) -> int:
         return self._rows[case.organ, case.masked]
 
@@ -41,8 +64,12 @@ class ReportTargets:
         return self.candidates[self.row(case)]
 
 
+def _plain(word: str) -> str:
+    return word.strip().lower()
+
+
 def terms_of(words: Words) -> set[str]:
-    plain = [word.strip().lower() for word in words]
+    plain = [_plain(word) for word in words]
     return {*plain, *map(" ".join, pairwise(plain))}
 
 

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -34,21 +35,79 @@ def codes(draft):
     return [warning.code for warning in draft.warnings]
 
 
-def test_drafts_follow_the_images(predictions, simulated_table):
+@pytest.fixture(scope="module")
+def truth(simulated_table, predictions):
     with simulated_table.open(encoding="utf-8-sig") as file:
-        truth = [row for row in csv.DictReader(file) if row["id"] in predictions]
+        return {row["id"]: row for row in csv.DictReader(file) if row["id"] in predictions}
+
+
+@pytest.fixture(scope="module")
+def unlabelled(cases, predictions):
+    """A breast case whose lesion is found, with nothing on its frames to tell the side."""
+    return next(
+        case
+        for case in cases
+        if case.organ == "mammary" and "_Side_" in predictions[case.id]["report"]
+    )
+
+
+def test_drafts_follow_the_images_and_name_no_wrong_side(predictions, truth):
     assert len(truth) == len(predictions) == 60
-    assert all(predictions[row["id"]]["organ"] == row["organ"] for row in truth)
-
-    def side(row):
-        report = predictions[row["id"]]["report"]
-        if "lesion" not in curdnet_cli.read_findings(report, row["organ"]):
-            return "none"
-        return "left" if "left" in report else "right"
-
+    right, sided = {True: [], False: []}, 0
+    for name, row in truth.items():
+        draft, has_lesion = predictions[name], row["lesion"] != "none"
+        said = curdnet_cli.read_findings(draft["report"], row["organ"])
+        assert (draft["organ"], draft["decode"]) == (row["organ"], "grounded")
+        assert ("lesion" in said) == bool(draft["lesions"])
+        right[has_lesion].append(("lesion" in said) == has_lesion)
+        if has_lesion:
+            assert {lesion["side"] for lesion in draft["lesions"]} <= {None, row["side"]}
+            sided += any(lesion["side"] for lesion in draft["lesions"])
     # A draft that ignored the images could be right for only one of these groups.
-    for drawn in ("none", "left", "right"):
-        assert np.mean([side(row) == drawn for row in truth if row["side"] == drawn]) >= 0.8
+    assert min(map(np.mean, right.values())) >= 0.8
+    assert sided >= 5
+
+
+def test_the_clinician_gives_the_side_the_history_and_the_language(model, unlabelled):
+    draft = model.generate(unlabelled.images, side="Left", history="Lump for 2 weeks.")
+    assert "Lump for 2 weeks." in draft.report and "_Side_" not in draft.report
+    assert {"lesion_left"} == {"lesion_left", "lesion_right"} & curdnet_cli.read_findings(
+        draft.report, "mammary"
+    )
+    assert {lesion.side for lesion in draft.lesions} == {"left"}
+    chinese = model.generate(unlabelled.images, side="right", language="zh")
+    assert chinese.language == "zh" and "右" in chinese.report
+    with pytest.raises(curdnet_cli.CurdnetError, match="Use --decode grounded"):
+        model.generate(unlabelled.images, side="left", decode="greedy")
+
+
+def test_a_lesion_among_normal_frames_is_stated_and_shown(
+    cli, trained_run, cases, predictions, unlabelled, tmp_path
+):
+    normal = [c for c in cases if c.organ == "mammary" and not predictions[c.id]["lesions"]]
+    images = [image for case in (*normal[:5], unlabelled) for image in case.images]
+    draft = cli.json("generate", *images, "--overlay", tmp_path, "--run", trained_run)
+    lesion = draft["lesions"][0]
+    assert "lesion" in curdnet_cli.read_findings(draft["report"], "mammary")
+    assert lesion["image"] in unlabelled.images and lesion["frame"] == 0
+    assert len(list(tmp_path.glob("*.png"))) == 12
+    (overlay,) = tmp_path.glob(f"*-{Path(lesion['image']).stem}.png")
+    left, _, _, bottom = lesion["box"]
+    assert Image.open(overlay).getpixel((left, bottom - 1)) == (255, 140, 0)
+
+
+def test_pictures_in_memory_draft_as_their_files_do(model, unlabelled):
+    first, second = map(Image.open, unlabelled.images)
+    draft, expected = model.generate([first, np.asarray(second)]), model.generate(unlabelled.images)
+    assert draft.report == expected.report
+    assert [x.box for x in draft.lesions] == [x.box for x in expected.lesions]
+    assert {lesion.image for lesion in draft.lesions} <= {"<image 0>", "<image 1>"}
+    assert model.generate(first).organ == "mammary"
+
+
+def test_chinese_is_printed_where_the_output_is_cp1252(cli, trained_run, cases):
+    arguments = ("generate", *cases[0].images, "--language", "zh", "--run", trained_run)
+    assert "。" in cli(*arguments, env={"PYTHONIOENCODING": "cp1252"}).stdout
 
 
 def test_drafts_hold_placeholders_and_never_a_size(predictions):
@@ -69,9 +128,9 @@ def test_order_repeats_format_and_folders_change_nothing(model, cases, tmp_path)
     first, second = cases[0].images
     Image.open(first).save(tmp_path / "z.bmp")
     write_dicom(tmp_path / "a", np.asarray(Image.open(second)))
-    expected = model.generate([first, second])
-    assert model.generate([second, first, second]) == expected
-    assert model.generate(tmp_path) == expected
+    drafts = map(model.generate, ([first, second], [second, first, second], tmp_path))
+    expected, *others = ((d.report, d.findings, [x.box for x in d.lesions]) for d in drafts)
+    assert others == [expected] * 2
 
 
 def test_an_exam_of_twenty_frames(model, cases):
@@ -81,16 +140,17 @@ def test_an_exam_of_twenty_frames(model, cases):
     assert model.generate(images).organ == cases[0].organ
 
 
-@pytest.mark.parametrize("decode", ["greedy", "beam"])
+@pytest.mark.parametrize("decode", ["consensus", "greedy", "beam"])
 def test_other_decodings_follow_the_images(model, cases, decode):
-    right = [model.generate(c.images, decode=decode).report == c.masked for c in cases[::3]]
-    assert np.mean(right) >= 0.7
+    drafts = {case.masked: model.generate(case.images, decode=decode) for case in cases[::3]}
+    assert np.mean([draft.report == report for report, draft in drafts.items()]) >= 0.7
+    assert all("borrowed_text" in codes(draft) for draft in drafts.values())
 
 
 def test_the_organ_can_be_overridden(model, cases):
     thyroid = next(case for case in cases if case.organ == "thyroid")
     draft = model.generate(thyroid.images, organ="Breast")
-    assert draft.organ == "mammary"
+    assert draft.organ == "mammary" and "other_organ" in codes(draft)
     assert "thyroid" not in draft.report
     with pytest.raises(curdnet_cli.CurdnetError, match="knows liver, mammary, thyroid"):
         model.generate(thyroid.images, organ="kidney")
@@ -115,16 +175,30 @@ def test_images_of_two_organs_are_flagged(model, cases):
     assert "mixed_organs" in codes(model.generate([liver.images[0], thyroid.images[0]]))
 
 
-def test_a_bundle_works_alone_and_without_its_reports(cli, trained_run, cases, tmp_path):
+def test_a_bundle_works_alone_and_without_its_reports(
+    cli, trained_run, cases, predictions, tmp_path
+):
     cli("export-model", tmp_path / "bare", "--no-reports", "--run", trained_run)
     assert not (tmp_path / "bare/bank").exists()
     offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "no-hub")}
     arguments = ("generate", *cases[0].images, "--model", "bare")
     draft = cli.json(*arguments, cwd=tmp_path, env=offline)
-    assert (draft["report"], draft["warnings"]) == (cases[0].masked, [])
+    assert (draft["report"], draft["warnings"]) == (predictions[cases[0].id]["report"], [])
     assert "fill in" in draft["note"]
     with pytest.raises(curdnet_cli.CurdnetError, match="no case bank"):
         curdnet_cli.load(tmp_path / "bare").retrieve(cases[0].images)
+
+
+def test_a_tables_organ_side_and_history_are_used(cli, trained_run, unlabelled, tmp_path):
+    images = ",".join(unlabelled.images)
+    rows = [f"1,{images},US BREAST LIMITED LEFT,Pain.", f"2,{images},Thyroid,"]
+    header = "id,image1,image2,Procedure Description,history"
+    (tmp_path / "new.csv").write_text("\n".join([header, *rows]))
+    breast, thyroid = cli.json("generate", tmp_path / "new.csv", "--run", trained_run)["drafts"]
+    assert (breast["organ"], breast["lesions"][0]["side"]) == ("mammary", "left")
+    assert "Pain." in breast["report"] and "Pain." not in thyroid["report"]
+    assert thyroid["organ"] == "thyroid"
+    assert "other_organ" in [warning["code"] for warning in thyroid["warnings"]]
 
 
 def test_a_table_of_cases_is_drafted_as_a_batch(cli, trained_run, cases, predictions, tmp_path):

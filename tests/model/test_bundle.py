@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -41,3 +42,9 @@ def test_removing_the_bank_keeps_the_identity(bundle):
     before = curdnet_cli.load(bundle).id
     shutil.rmtree(bundle / "bank")
     assert curdnet_cli.load(bundle).id == before
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux's list of mappings")
+def test_a_loaded_bundle_keeps_no_file_mapped(bundle):
+    model = curdnet_cli.load(bundle)
+    assert model.id and str(bundle) not in Path("/proc/self/maps").read_text()

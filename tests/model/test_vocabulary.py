@@ -29,7 +29,7 @@ texts = st.lists(st.sampled_from(PIECES), min_size=1).map("".join).filter(str.st
 @given(reports=st.lists(texts, min_size=1, max_size=6))
 def test_reports_come_back_as_written_with_placeholders_whole(language, reports):
     words = [split_words(report, Segmenter(language)) for report in reports]
-    vocabulary = Vocabulary().extended(words * 5, phrases=20)
+    vocabulary = Vocabulary().extended(words * 5, 20, bool)
     for report, own in zip(reports, words, strict=True):
         assert vocabulary.decode(vocabulary.encode(own)) == own
         assert "".join(own).split() == report.split()
@@ -39,14 +39,14 @@ def test_reports_come_back_as_written_with_placeholders_whole(language, reports)
 
 def test_phrases_shorten_reports_and_stop_at_sentence_ends():
     words = split_words("No mass is seen. The skin is normal.", Segmenter("en"))
-    vocabulary = Vocabulary().extended([words] * 5, phrases=100)
+    vocabulary = Vocabulary().extended([words] * 5, 100, bool)
     phrases = ["".join(vocabulary.decode([token])) for token in vocabulary.encode(words)]
     assert phrases == ["No mass is seen.", " The skin is normal."]
 
 
 def test_extending_keeps_every_token_id():
-    old = Vocabulary().extended([("a", " b")] * 5, phrases=10)
-    new = old.extended([("c", " b")] * 9, phrases=10)
+    old = Vocabulary().extended([("a", " b")] * 5, 10, bool)
+    new = old.extended([("c", " b")] * 9, 10, bool)
     assert new.phrases[: len(old.phrases)] == old.phrases
     assert UNKNOWN in old.encode(("c",))
     assert UNKNOWN not in new.encode(("c",))

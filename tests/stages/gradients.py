@@ -17,7 +17,7 @@ from curdnet_cli.training.setup import set_up
 
 run, target = Run(Path(sys.argv[1])), sys.argv[2]
 # Dropout masks and batch statistics belong to a process, so neither can be the same in two.
-settings = Settings().changed(DEMO | {"dropout": 0.0, "train_batch_norm": False})
+settings = Settings().changed(DEMO | {"finder": False, "dropout": 0.0, "train_batch_norm": False})
 accelerator = new_accelerator(settings)
 setup = set_up(read_dataset(run), settings, Hardware.choose(accelerator.device, "fp32"), SILENT)
 Trainer(setup, accelerator, Checkpoints(run.checkpoints), SILENT).backward(step=3)

@@ -14,11 +14,16 @@ from safetensors.torch import load_file
 
 import curdnet_cli
 from curdnet_cli.corpus.simulate import simulate
+from curdnet_cli.model.bundle import read_bundle
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import Run
-from tests.conftest import kill_when, write_config
+from curdnet_cli.stages.indexing import IndexOptions, index_dataset
+from curdnet_cli.stages.training import train
+from curdnet_cli.training import loop
+from curdnet_cli.training.options import TrainOptions
+from tests.conftest import TINY, kill_when, write_config
 
-SHORT = {"epochs": 2, "epoch_steps": 12, "batch_size": 12, "frozen_stride": 2}
+SHORT = {"epochs": 2, "epoch_steps": 12, "batch_size": 12, "frozen_stride": 2, "finder": False}
 
 
 @pytest.fixture
@@ -120,10 +125,6 @@ def test_a_full_disk_loses_nothing(cli, trained, tmp_path):
 
 
 def test_a_nan_loss_keeps_the_best_model(indexed, monkeypatch):
-    from curdnet_cli.stages import training as stage
-    from curdnet_cli.training import loop
-    from tests.conftest import TINY
-
     def poisoned(setup, step, *process, real=loop.training_batch):
         batch = real(setup, step, *process)
         batch.frozen.mul_(float("nan") if step == 15 else 1)
@@ -131,7 +132,7 @@ def test_a_nan_loss_keeps_the_best_model(indexed, monkeypatch):
 
     monkeypatch.setattr(loop, "training_batch", poisoned)
     with pytest.raises(curdnet_cli.CurdnetError, match=r"NaN at step 16.*of epoch 1"):
-        stage.train(Run(indexed), stage.TrainOptions(overrides=TINY | SHORT))
+        train(Run(indexed), TrainOptions(overrides=TINY | SHORT))
     assert all(
         w.isfinite().all() for w in load_file(indexed / "model/weights.safetensors").values()
     )
@@ -149,7 +150,7 @@ def test_init_learns_new_words_and_organs(cli, trained_run, tmp_path):
     table = simulate(tmp_path / "site", 90, seed=0)
     table.write_text(table.read_text("utf-8").replace("liver", "spleen"), "utf-8")
     run, config = tmp_path / "run", tmp_path / "c.toml"
-    config.write_text("epochs = 2\n")
+    config.write_text("epochs = 2\nfinder_epochs = 2\n")
     cli("index-dataset", table, "--seed", "3", "--run", run)
     done = cli("train", "--init", trained_run / "model", "--config", config, "--run", run)
     assert "--init was trained on images of" in done.stderr
@@ -201,3 +202,18 @@ def test_resuming_never_takes_over_the_settings_for_other_data(cli, trained, tmp
     cli("index-dataset", simulate(tmp_path / "other", 30, seed=1), "--run", trained)
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "no-hub")}
     assert "resnet18" in cli.error("train", "--resume", "--run", trained, env=offline)
+
+
+def test_an_adapted_model_stays_current_and_its_mask_stays_with_the_run(
+    trained, simulated_table, monkeypatch, tmp_path
+):
+    run, brief = Run(trained), {"epochs": 1, "epoch_steps": 2, "val_cases": 4, "finder": False}
+    monkeypatch.chdir(trained)
+    train(run, TrainOptions(None, brief | {"init": "model", "mask_box": [0, 0, 1, 0.1]}))
+    shutil.rmtree(trained / "previous-models")
+    monkeypatch.chdir(tmp_path)
+    assert not train(run, TrainOptions(resume=True)).trained
+
+    index_dataset(run, simulated_table, IndexOptions(seed=9, resplit=True))
+    assert train(run, TrainOptions(None, TINY | brief, resume=True)).trained
+    assert read_bundle(trained / "model").network.settings.mask_box == (0, 0, 1, 0.1)

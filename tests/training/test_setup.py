@@ -5,7 +5,7 @@ from curdnet_cli.model.hardware import Hardware
 from curdnet_cli.progress import SILENT
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import Run
-from curdnet_cli.training.evaluation import finished_bundle
+from curdnet_cli.training.finishing import finished_bundle
 from curdnet_cli.training.settings import Settings
 from curdnet_cli.training.setup import set_up
 from tests.conftest import TINY
@@ -18,10 +18,27 @@ def test_no_val_or_test_text_reaches_the_tokenizer_or_the_bank(trained_run, tmp_
         for case in dataset.cases[:90]
     )
     dataset = replace(dataset, cases=marked)
-    setup = set_up(dataset, Settings().changed(TINY), Hardware.choose("cpu"), SILENT)
+    setup = set_up(
+        dataset, Settings().changed(TINY | {"finder": False}), Hardware.choose("cpu"), SILENT
+    )
     write_bundle(tmp_path, finished_bundle(setup, SILENT))
 
     for name in ("tokenizer.json", "bank/cases.json", "bank/wordings.jsonl"):
         assert b"Onlytrainword" in (tmp_path / name).read_bytes()
     stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*.*")).lower()
     assert b"onlyvalword" not in stored and b"onlytestword" not in stored
+
+
+def test_a_word_needs_three_patients_however_many_cases_have_it(trained_run):
+    dataset = read_dataset(Run(trained_run))
+    train = dataset.split("train")
+    told = [("Zorp", "one")] * 6 + [("Zorp", "two")] + [("Quux", name) for name in "abc"]
+    cases = [
+        replace(case, masked=f"{case.masked} {word} is here.", patient=patient)
+        for case, (word, patient) in zip(train, told, strict=False)
+    ]
+    dataset = replace(dataset, cases=(*cases, *train[10:40], *dataset.split("val")))
+    settings = Settings().changed(TINY | {"finder": False})
+    network = set_up(dataset, settings, Hardware.choose("cpu"), SILENT).bundle.network
+    learned = str([network.vocabulary.phrases, network.outputs.terms]).lower()
+    assert "quux" in learned and "zorp" not in learned

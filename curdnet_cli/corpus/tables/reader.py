@@ -1,10 +1,9 @@
 """Cases from a table, as a reporting system exports it or a person types it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from curdnet_cli.corpus.cases import SPLITS, UNSPECIFIED_ORGAN
 from curdnet_cli.corpus.entries import (
@@ -39,10 +38,6 @@ class UnreportedCase:
     organ: str | None = None
     side: str | None = None
     history: str | None = None
-
-    def __iter__(self) -> Iterator[Any]:
-        """Unpacks as its id and paths."""
-        return iter((self.id, self.paths))
 
 
 def read_table(

@@ -1,0 +1,47 @@
+"""The warnings that the drafter gives. Light to import."""
+
+from collections.abc import Iterable, Sequence
+
+from curdnet_cli.errors import Notice
+
+UNFAMILIAR = Notice(
+    "unfamiliar_image",
+    "An image is unlike the scans that the model was trained on: it is from another scanner, or "
+    "is no ultrasound scan. Do not rely on this draft.",
+)
+CUT_SHORT = Notice(
+    "cut_short", "The draft reached the model's length limit, and its end may be missing."
+)
+BORROWED_TEXT = Notice(
+    "borrowed_text",
+    "This decoding is for research. Its text may be another patient's, with their side and "
+    "history. For a draft that says only what this exam shows, use the grounded decoding.",
+)
+LESION_LEFT_OUT = Notice(
+    "lesion_left_out", "The lesion finder sees a likely lesion that this text does not state."
+)
+NO_FINDER = Notice(
+    "no_finder",
+    "This model has no lesion finder, so it may miss a lesion that has no calipers on it. "
+    "Train it again to get one.",
+)
+NO_FINDINGS = Notice(
+    "no_findings",
+    "This model has no lesion finder, and no lexicon covers this organ and language. A grounded "
+    "draft is then the usual wording alone, and says nothing about these images.",
+)
+
+
+def mixed_organs(organs: Sequence[str]) -> Notice:
+    message = f"The images seem to show {' and '.join(organs)}. Check that they belong to one exam."
+    return Notice("mixed_organs", message)
+
+
+def other_organ(given: str, seen: str) -> Notice:
+    message = f"The exam is drafted as {given}, but its images look like {seen}. Check the organ."
+    return Notice("other_organ", message)
+
+
+def is_flagged(warnings: Iterable[Notice]) -> bool:
+    """Whether any warning is about the exam, and not one that every draft of its kind has."""
+    return any(notice not in (BORROWED_TEXT, NO_FINDER, NO_FINDINGS) for notice in warnings)

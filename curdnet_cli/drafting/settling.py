@@ -1,0 +1,64 @@
+"""Which findings a grounded draft states. They are settled before any sentence is chosen."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from curdnet_cli.drafting.confidence import CHECK_FROM
+from curdnet_cli.drafting.lesions import LesionSearch
+from curdnet_cli.drafting.phrasebook import LESION
+from curdnet_cli.drafting.results import Finding
+
+STATED_FROM = 0.5
+_SIDED = {"left": f"{LESION}_left", "right": f"{LESION}_right"}
+
+
+@dataclass(frozen=True)
+class Settled:
+    probabilities: dict[str, float]
+    stated: frozenset[str]
+    worth_checking: frozenset[str]
+
+    def to_check(self, said: Collection[str]) -> list[Finding]:
+        names = sorted(self.worth_checking - {*said}, key=lambda n: (-self.probabilities[n], n))
+        return [Finding(name, round(self.probabilities[name], 3)) for name in names]
+
+
+def settle(
+    heads: Mapping[str, float],
+    search: LesionSearch | None,
+    needs_lesion: Collection[str],
+    sides: Collection[str | None],
+) -> Settled:
+    """The finder, if there is one, decides `lesion`, and CURDNet's heads the rest.
+
+    The heads may follow calipers, so of a lesion they only say what kind it is. `sides` are
+    those of the lesions, with None for one that is not known.
+    """
+    own = heads.get(LESION, 0.0)
+    chance, likely, near = own, own >= STATED_FROM, own >= CHECK_FROM
+    if search:
+        chance, likely, near = search.probability, search.likely, search.near_threshold
+    given_lesion = {
+        name: min(heads[name] / max(own, 1e-6), 1)
+        for name in (*needs_lesion, *_SIDED.values())
+        if name in heads
+    }
+    if (known := set(sides) - {None}) and set(_SIDED.values()) <= given_lesion.keys():
+        both = max(sum(given_lesion[name] for name in _SIDED.values()) - 1, 0)
+        given_lesion |= {n: 1 if {side, "both"} & known else both for side, n in _SIDED.items()}
+
+    probabilities = {**heads, LESION: chance}
+    probabilities |= {name: share * chance for name, share in given_lesion.items()}
+    # A side is never guessed, so it is neither stated from a probability nor listed to check.
+    deciding = {
+        name: given_lesion[name] if name in given_lesion and likely else probability
+        for name, probability in probabilities.items()
+        if name not in (LESION, *_SIDED.values())
+    }
+    stated = {name for name, probability in deciding.items() if probability >= STATED_FROM}
+    to_check = {name for name, probability in deciding.items() if probability >= CHECK_FROM}
+    if likely:
+        stated.add(LESION)
+    if likely or near:
+        to_check.add(LESION)
+    return Settled(probabilities, frozenset(stated), frozenset(to_check))

@@ -1,0 +1,93 @@
+"""What a bundle holds besides the trained network."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from curdnet_cli.drafting.encoding import CaseEncoding
+from curdnet_cli.drafting.phrasebook import LESION, organ_reader
+from curdnet_cli.drafting.phrasebook_learning import learn_phrasebook
+from curdnet_cli.model.bank import Bank
+from curdnet_cli.model.bundle import Bundle
+from curdnet_cli.model.calibration import Calibration, fit_platt
+from curdnet_cli.model.familiarity import Familiarity, Moments
+from curdnet_cli.model.finder import LesionFinder
+from curdnet_cli.progress import Progress
+from curdnet_cli.text.wording import LANGUAGES
+from curdnet_cli.training.evaluation import distinct_reports, encodings
+from curdnet_cli.training.finder import train_finder
+from curdnet_cli.training.finder_views import LabelledExam
+from curdnet_cli.training.setup import Setup
+
+
+def finished_bundle(setup: Setup, progress: Progress) -> Bundle:
+    """Add the bank, the phrasebook and the finder from train, and their limits from val."""
+    train, moments, embeddings = setup.splits["train"], Moments(), []
+    keys = set(setup.parent.familiarity.seen.tolist()) if setup.parent else set()  # type: ignore[union-attr]
+    pending = []
+    for count, encoding in enumerate(
+        encodings(setup, train, "Building the case bank", progress), 1
+    ):
+        pending.append(encoding.descriptions)
+        embeddings.append(encoding.embedding)
+        keys.update(encoding.keys)
+        if len(pending) == 256 or count == len(train):
+            moments.add(torch.cat(pending))
+            pending.clear()
+    familiarity = Familiarity(*moments.whitening(), torch.tensor(sorted(keys)))
+    held_out = list(encodings(setup, setup.splits["val"], "Setting the limits", progress))
+    familiarity = familiarity.calibrated(
+        [(encoding.descriptions, encoding.organs) for encoding in held_out]
+    )
+    bank = None
+    if setup.settings.matcher:
+        bank = Bank(
+            distinct_reports(setup),
+            [case.id for case in train],
+            [setup.dataset.reference(case) for case in train],
+            [setup.targets.row(case) for case in train],
+            np.array(embeddings),
+        )
+    return replace(
+        setup.bundle,
+        familiarity=familiarity,
+        bank=bank,
+        finder=_lesion_finder(setup, progress),
+        phrasebook=learn_phrasebook(train, setup.reader, setup.dataset.language).to_json(),
+        calibration=_calibration(setup, held_out),
+    )
+
+
+def _lesion_finder(setup: Setup, progress: Progress) -> LesionFinder | None:
+    settings, dataset = setup.settings, setup.dataset
+    if not settings.finder:
+        return None
+    cases = setup.splits["train"] + setup.splits["val"]
+    read = {o: organ_reader(setup.reader, o, dataset.language) for o in {c.organ for c in cases}}
+    # A report that nothing can read is no evidence of normal tissue.
+    readable = [c for c in cases if setup.reader.names(c.organ) or dataset.language in LANGUAGES]
+    exams = [LabelledExam(case, LESION in read[case.organ](case.report)) for case in readable]
+    organs = settings.organs or {scan.organ for scan in dataset.outlined}
+    scans = [scan for scan in dataset.outlined if scan.organ in organs and scan.split != "test"]
+    parent = setup.parent.finder if setup.parent else None
+    weights = "" if settings.finder_pretrained else " (random weights)"
+    progress.note(f"Training the lesion finder on {settings.finder_backbone}{weights}")
+    return train_finder(
+        exams, scans, settings, settings.mask_box, setup.hardware, settings.seed, progress, parent
+    )
+
+
+def _calibration(setup: Setup, held_out: Sequence[CaseEncoding]) -> Calibration:
+    fitted = {}
+    for key in setup.bundle.network.outputs.findings:
+        organ, _, name = key.rpartition("/")
+        pairs = [
+            (encoding.findings[key], name in setup.targets.candidate(case).findings)
+            for case, encoding in zip(setup.splits["val"], held_out, strict=True)
+            if case.organ == organ
+        ]
+        if pairs:
+            fitted[key] = fit_platt(*np.array(pairs).T)
+    return fitted

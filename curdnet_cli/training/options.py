@@ -1,0 +1,72 @@
+"""From a preset, a parent model and the user's overrides to a training's settings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from curdnet_cli.errors import CurdnetError
+from curdnet_cli.model.finder_settings import TINY_FINDER
+from curdnet_cli.model.manifest import read_manifest
+from curdnet_cli.model.settings import BackboneSettings, GeneratorSettings, MatcherSettings
+from curdnet_cli.text.organs import canonical_organ
+from curdnet_cli.training.settings import Settings, preset
+
+FILE_SETTINGS = ("init", "lexicon")
+_NOT_INHERITED = ("organs", "lexicon", "k", "max_tokens", "min_patients")
+# What a model's weights depend on, and so what `--init` cannot change.
+_SHAPE = {
+    *BackboneSettings.model_fields,
+    *GeneratorSettings.model_fields,
+    *MatcherSettings.model_fields,
+}
+_SHAPE -= {"precision", "dropout", "max_tokens", "matcher"}
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    preset: str | None = None
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    resume: bool = False
+    force: bool = False
+
+
+def chosen_settings(options: TrainOptions, unfinished: Mapping[str, Any] | None = None) -> Settings:
+    """A preset, or else the settings being resumed or adapted, and then the overrides."""
+    init = options.overrides.get("init")
+    parent = read_manifest(Path(init))["settings"] if init and isinstance(init, str) else None
+    if options.preset is None and unfinished:
+        base = Settings.stored(unfinished)
+    elif parent:
+        base = _adapted(parent, options.preset)
+    else:
+        base = preset(options.preset or "fast")
+    settings = base.changed(options.overrides)
+    if not settings.pretrained and base.finder_backbone == Settings().finder_backbone:
+        # Whoever starts from random weights has asked for nothing to be downloaded.
+        settings = (
+            base.changed(dict(TINY_FINDER) | dict(options.overrides))
+            if settings.finder
+            else settings
+        )
+    for name in sorted(_SHAPE) if parent else ():
+        if parent and getattr(settings, name) != parent[name]:
+            raise CurdnetError(f"--init keeps the model's {name}, which is {parent[name]}.")
+    # With whole paths, a training can be resumed from any directory.
+    named = {name: getattr(settings, name) for name in FILE_SETTINGS}
+    paths = {name: str(Path(path).resolve()) for name, path in named.items() if path}
+    return settings.changed(paths | {"organs": sorted(set(map(canonical_organ, settings.organs)))})
+
+
+def _adapted(parent: Mapping[str, Any], name: str | None) -> Settings:
+    if name:
+        settings = preset(name)
+    else:
+        settings = Settings.stored(parent)
+        # Adapting takes smaller steps than training from the start, however often it is done.
+        rates = ("learning_rate", "encoder_learning_rate") if not settings.init else ()
+        settings = settings.changed({rate: parent[rate] / 3 for rate in rates})
+        if "finder" not in parent:  # format 1, whose way of drafting is not handed down
+            settings = settings.changed({"decode": "grounded", "finder": True})
+    own = {key: getattr(Settings(), key) for key in _NOT_INHERITED}
+    return settings.changed(own | {key: parent[key] for key in (*_SHAPE, "mask_box")})
