@@ -2,7 +2,7 @@
 
 python -m benchmarks.all DATA OUT [JOB...]
 
-DATA holds usreport/ and breast-en/. OUT gets the runs, each job's JSON, and tables.md.
+DATA holds usreport/, breast-en/ and outlined/. OUT gets the runs, each job's JSON, and tables.md.
 """
 
 import sys
@@ -18,13 +18,16 @@ def jobs(data: Path, out: Path) -> dict[str, list[Any]]:
     usreport, fast, best = data / "usreport", out / "fast", out / "best"
     english = data / "breast-en/cases.csv"
     scans = [usreport / f"Thyroid_report/176040_{view}.jpeg" for view in (1, 2)]
-    preset = ["benchmarks.presets", usreport]
+    outlined = [part for path in sorted(data.glob("outlined/*/")) for part in ("--outlines", path)]
+    preset = ["benchmarks.presets", *outlined, usreport]
     return {
         "fast": [*preset, fast],
+        "grounded": ["benchmarks.grounded", fast],
+        "finder": ["benchmarks.finder", fast, "--split", "test"],
         "speed": ["benchmarks.speed", fast],
         "server": ["benchmarks.server", fast, *scans],
         "trust": ["benchmarks.trust", fast, english],
-        "best": [*preset, best, "--preset", "best"],
+        "best": [*preset, best, "--preset", "best", "--greedy"],
         "fast-resplit": [*preset, out / "fast-resplit", "--resplit", 1],
         "best-resplit": [*preset, out / "best-resplit", "--preset", "best", "--resplit", 1],
         "ablation": ["curdnet_cli", "ablate", "--seeds", 1, "--epochs", 3, "--run", fast, "--json"],
@@ -32,6 +35,7 @@ def jobs(data: Path, out: Path) -> dict[str, list[Any]]:
         "scaling": ["benchmarks.subsets", usreport, "scaling"],
         "index-scaling": ["benchmarks.index_scaling"],
         "scoring": ["benchmarks.scoring", fast],
+        "winograd": ["benchmarks.winograd"],
         "ranking": ["benchmarks.ranking"],
         "findings": ["benchmarks.findings", usreport],
         "read-images": ["benchmarks.read_images"],

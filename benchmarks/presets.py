@@ -1,19 +1,23 @@
 """A preset on the whole benchmark from a cold cache: time, memory and test scores.
 
-python -m benchmarks.presets USREPORT RUN [--preset best] [--resplit SEED]
+python -m benchmarks.presets USREPORT RUN [--outlines FOLDER]... [--preset best] [--resplit SEED]
+
+In its JSON, `metrics` are the consensus drafts' scores, and `grounded` the default drafts'.
 """
 
 import argparse
 import json
 import re
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from benchmarks.measure import baseline_epoch_seconds, curdnet, machine
+from curdnet_cli.run import directory
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import Run
-from curdnet_cli.stages.systems import read_drafts
+from curdnet_cli.storage import files
 
 
 def describes_lesion(report: str) -> bool:
@@ -26,9 +30,10 @@ def describes_lesion(report: str) -> bool:
     )
 
 
-def lesion_rule(run: Run) -> dict[str, float]:
+def lesion_rule(run: Run, predictions: Path) -> dict[str, float]:
     """The mean of sensitivity and specificity, by organ."""
-    dataset, drafts, scores = read_dataset(run), read_drafts(run, "test"), {}
+    dataset, scores = read_dataset(run), {}
+    drafts = {row["id"]: row["report"] for row in files.read_jsonl(predictions)}
     for organ in dataset.organs:
         cases = [case for case in dataset.split("test") if case.organ == organ]
         pairs = [(describes_lesion(c.report), describes_lesion(drafts[c.id])) for c in cases]
@@ -37,30 +42,32 @@ def lesion_rule(run: Run) -> dict[str, float]:
     return scores
 
 
-def measure(data: Path, run: Path, preset: str, resplit: int | None) -> dict[str, Any]:
+def measure(
+    data: Path, run: Path, outlines: list[Path], preset: str, resplit: int | None, greedy: bool
+) -> dict[str, Any]:
     baseline = baseline_epoch_seconds()
-    splits = [] if resplit is None else ["--resplit", "--seed", resplit]
+    options = [part for path in outlines for part in ("--outlines", path)]
+    options += [] if resplit is None else ["--resplit", "--seed", resplit]
+    scoring = ["report-metrics", "--no-html", *["--no-meteor"] * (resplit is not None)]
+    consensus = Run(run).path(directory.predictions("test", "consensus"))
     with tempfile.TemporaryDirectory() as folder:
-        cache = Path(folder)
-        steps = {"index": curdnet(run, "index-dataset", data, *splits, cache=cache)}
-        steps["train"] = curdnet(run, "train", "--preset", preset, "--force", cache=cache)
-        images = read_dataset(Run(run)).split("test")[0].images
-        steps["generate one"] = curdnet(run, "generate", *images, cache=cache)
-        steps["generate test"] = curdnet(run, "generate", "--split", "test", cache=cache)
-        official = resplit is None
-        scoring = ["report-metrics"] if official else ["report-metrics", "--no-meteor", "--no-html"]
-        steps["report-metrics"] = curdnet(run, *scoring, cache=cache)
-        result = {"metrics": steps["report-metrics"].json, "lesion_rule": lesion_rule(Run(run))}
-        if official:
-            drafts = run / "predictions/test.jsonl"
-            kept = {path: path.read_bytes() for path in drafts.parent.glob("test.*")}
-            curdnet(run, "generate", "--split", "test", "--decode", "greedy", cache=cache)
-            result["greedy"] = curdnet(run, "report-metrics", "--no-html", cache=cache).json
+        step = partial(curdnet, run, cache=Path(folder))
+        steps = {"index": step("index-dataset", data, *options)}
+        steps["train"] = step("train", "--preset", preset, "--force")
+        steps["generate test"] = step("generate", "--split", "test")
+        result = {
+            "lesion_rule": lesion_rule(Run(run), consensus),
+            "metrics": step(*scoring, "--predictions", consensus).json,
+            "judge": {d: step("judge", "--direction", d).json for d in ("i2t", "t2i")},
+        }
+        if greedy:
+            kept = {path: path.read_bytes() for path in consensus.parent.glob("test*")}
+            step("generate", "--split", "test", "--decode", "greedy")
+            result["greedy"] = step(*scoring).json
             for path, content in kept.items():
                 path.write_bytes(content)
-            result["judge"] = {
-                d: curdnet(run, "judge", "--direction", d).json for d in ("i2t", "t2i")
-            }
+        steps["report-metrics"] = step("report-metrics", "--no-meteor")
+        result["grounded"] = steps["report-metrics"].json
     budgeted = [steps[name] for name in ("index", "train", "generate test")]
     return result | {
         "preset": preset,
@@ -69,7 +76,6 @@ def measure(data: Path, run: Path, preset: str, resplit: int | None) -> dict[str
         "baseline_epoch_seconds": baseline,
         "seconds": {name: step.seconds for name, step in steps.items()},
         "baseline_epochs": sum(step.seconds for step in budgeted) / baseline,
-        "baseline_epochs_all_five": sum(step.seconds for step in steps.values()) / baseline,
         "peak_gb": max(step.peak_gb for step in steps.values()),
     }
 
@@ -78,6 +84,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("run", type=Path)
+    parser.add_argument("--outlines", type=Path, action="append", default=[])
+    parser.add_argument("--greedy", action="store_true", help="score greedy drafts too")
     parser.add_argument("--preset", default="fast")
     parser.add_argument("--resplit", type=int, help="the seed of a fresh random split")
     print(json.dumps(measure(**vars(parser.parse_args()))))

@@ -6,6 +6,9 @@ python -m benchmarks.speed RUN
 import json
 import statistics
 import sys
+import time
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +18,12 @@ from torch import nn
 from transformers import BartConfig, BartForConditionalGeneration
 from transformers.modeling_outputs import BaseModelOutput
 
-from benchmarks.measure import curdnet, median_seconds, timed
+from benchmarks.measure import curdnet, machine, median_seconds, timed
 from curdnet_cli.corpus.cases import Case, Dataset
 from curdnet_cli.drafting import decoding
 from curdnet_cli.drafting.drafter import Drafter
 from curdnet_cli.drafting.encoding import padded_tokens
+from curdnet_cli.drafting.results import Draft
 from curdnet_cli.model.frames import read_pixels
 from curdnet_cli.model.settings import ImageSettings
 from curdnet_cli.model.vocabulary import END
@@ -28,14 +32,29 @@ from curdnet_cli.run.directory import MODEL, Run
 from curdnet_cli.text.words import Segmenter
 
 
-def one_draft(drafter: Drafter, dataset: Dataset, cases: list[Case]) -> dict[str, float]:
+def timed_draft(drafter: Drafter, images: Sequence[str]) -> tuple[Draft, float]:
+    start = time.perf_counter()
+    draft = drafter.draft(drafter.examine(images))
+    return draft, time.perf_counter() - start
+
+
+def by_frames(drafter: Drafter, cases: list[Case]) -> dict[int, float]:
+    """Seconds for an exam of so many stills, which come from cases with no lesion."""
+    reader = drafter.decoder.reader
+    normal = (c for c in cases if c.organ == "mammary" and not reader.read(c.report, c.organ))
+    images = [image for case in normal for image in case.images]
+    return {n: timed_draft(drafter, images[n : 2 * n])[1] for n in (2, 12, 60)}
+
+
+def one_draft(drafter: Drafter, dataset: Dataset, cases: list[Case]) -> dict[str, Any]:
     """Against fp32 ResNet101 and the paper's decoder, writing the same drafts a word at a time."""
     segmenter = Segmenter(dataset.language, dataset.dictionary)
     vocabulary = len(
         {word for case in dataset.split("train") for word in segmenter.words(case.report)}
     )
-    drafts = [drafter.draft(drafter.examine(case.images)).report for case in cases]
-    lengths = [len(segmenter.words(draft)) + 1 for draft in drafts]
+    # Each case is timed once, since the labels that were read are remembered.
+    drafts, ours = zip(*(timed_draft(drafter, case.images) for case in cases), strict=True)
+    lengths = [len(segmenter.words(draft.report)) + 1 for draft in drafts]
     backbone = timm.create_model("resnet101").eval()
     transformer = nn.Transformer(512, 8, 3, 3, 512, batch_first=True).eval()
     into, embed, out = (
@@ -55,13 +74,19 @@ def one_draft(drafter: Drafter, dataset: Dataset, cases: list[Case]) -> dict[str
             hidden = transformer.decoder(embed(tokens), memory, mask, tgt_is_causal=True)
             tokens = torch.cat([tokens, out(hidden[:, -1:]).argmax(dim=-1)], dim=1)
 
-    ours = median_seconds(lambda: [drafter.draft(drafter.examine(c.images)) for c in cases], 3)
-    theirs = median_seconds(lambda: list(map(plain, cases, lengths)), 1)
-    return {
-        "seconds": ours / len(cases),
-        "plain_seconds": theirs / len(cases),
-        "ratio": theirs / ours,
-    }
+    theirs = [median_seconds(partial(plain, *pair), 1) for pair in zip(cases, lengths, strict=True)]
+    results = {}
+    # Labels are read only where there is a lesion.
+    for name, wanted in {"all": (True, False), "lesion": (True,), "no_lesion": (False,)}.items():
+        chosen = [i for i, draft in enumerate(drafts) if bool(draft.lesions) in wanted]
+        own, other = (statistics.fmean(times[i] for i in chosen) for times in (ours, theirs))
+        results[name] = {
+            "cases": len(chosen),
+            "seconds": own,
+            "plain_seconds": other,
+            "ratio": other / own,
+        }
+    return results
 
 
 def decoding_rate(drafter: Drafter, cases: list[Case]) -> dict[str, Any]:
@@ -142,10 +167,14 @@ def cold_start(run: Path, case: Case) -> dict[str, float]:
 def measure(run: Path) -> dict[str, Any]:
     dataset, drafter = read_dataset(Run(run)), Drafter.load(Run(run).path(MODEL), "cpu")
     val = dataset.split("val")
+    # These warm the model up, and the first with a lesion loads the reader of labels.
+    marked = next(case for case in val[1:] if timed_draft(drafter, case.images)[0].lesions)
     return {
-        "one_draft": one_draft(drafter, dataset, val[:: len(val) // 10][:10]),
+        "machine": machine(),
+        "one_draft": one_draft(drafter, dataset, val[:: -len(val) // 20][:20]),
+        "by_frames": by_frames(drafter, val),
         "decoding": decoding_rate(drafter, val[:: len(val) // 64][:64]),
-        "cold_start": cold_start(run, val[0]),
+        "cold_start": cold_start(run, marked),
     }
 
 

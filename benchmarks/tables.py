@@ -81,11 +81,15 @@ def _controls(presets: Results, results: Results) -> Iterator[str]:
     rows = []
     for name, preset in presets.items():
         organs = [preset["metrics"]["organs"][organ] for organ in ORGANS]
+        grounded = [preset["grounded"]["organs"][organ] for organ in ORGANS]
         if not rows:
             rows.append(row("Blind: one fixed report", [o["controls"]["blind"] for o in organs]))
+        rows.append(row(f"**`{name}`, grounded**", grounded))
         rows.append(row(f"**`{name}`, consensus**", organs))
-        rows.append(row(f"`{name}`, greedy", [preset["greedy"]["organs"][o] for o in ORGANS]))
-        for control in ("shuffled", "nearest", "novel"):
+        if greedy := preset.get("greedy"):
+            rows.append(row(f"`{name}`, greedy", [greedy["organs"][o] for o in ORGANS]))
+        rows.append(row(f"`{name}`, nearest", [o["controls"]["nearest"] for o in grounded]))
+        for control in ("shuffled", "novel"):
             rows.append(row(f"`{name}`, {control}", [o["controls"][control] for o in organs]))
         if fresh := results.get(f"{name}-resplit"):
             rows.append(
