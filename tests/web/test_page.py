@@ -242,6 +242,25 @@ def test_a_corrected_organ_and_the_way_back_outlast_a_reload(page, server, scans
     ]
 
 
+def test_history_and_language_draft_again_and_ask_before_losing_edits(page, scans):
+    upload(page, scans[0])
+    text = page.locator("#text")
+    page.get_by_label("Clinical history").fill("A lump for a month.")
+    page.keyboard.press("Enter")
+    expect(text).to_have_value(re.compile("A lump for a month"))
+    text.fill("My own words.")
+    page.get_by_label("Report in").select_option("zh")
+    button(page, "Use the new draft").click()
+    expect(text).to_have_value(re.compile("A lump for a month.*[一-鿿]", re.DOTALL))
+
+    button(page, "中文").click()
+    with page.expect_file_chooser() as chooser:
+        button(page, "添加图像").click()
+    chooser.value.set_files({"name": "broken.png", "mimeType": "", "buffer": b"No picture."})
+    expect(page.get_by_role("alert")).to_contain_text("相关文件：broken.png")
+    expect(page.get_by_text("is not a PNG")).to_be_hidden()
+
+
 def show(page, server, files, draft=None, **facts):
     case_id = stored_case(server.archive, files, draft, **facts)
     page.goto(f"{server.url}#case/{case_id}")

@@ -1,9 +1,11 @@
 from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from curdnet_cli.drafting.options import DraftOptions
 from curdnet_cli.imaging.images import MAX_IMAGES_PER_CASE
 from curdnet_cli.room.model_queue import MAX_QUEUE
 from tests.dicom_files import write_dicom_report
@@ -17,6 +19,29 @@ def test_the_draft_is_the_one_that_python_gives(api, drafter, scans):
     assert (case["version"], case["signer"], case["model_id"]) == (0, None, drafter.id)
     assert api.results("cases") == []
     assert api.draft(scans[0], organ="Breast")["organ"] == "mammary"
+
+
+def test_lesions_name_the_uploaded_image_and_no_path_of_the_server(api, drafter, scans, tmp_path):
+    drafts = ((images, drafter.draft(drafter.examine(images))) for images in scans)
+    images, expected = next(pair for pair in drafts if pair[1].lesions)
+    response = api.upload(images)
+    assert (
+        str(tmp_path) not in response.text and response.json()["id"][:8] + "." not in response.text
+    )
+    lesions = response.json()["draft"]["lesions"]
+    assert [(one["image"], one["frame"], one["box"], one["probability"]) for one in lesions] == [
+        (Path(one.image).name, one.frame, list(one.box), pytest.approx(one.probability))
+        for one in expected.lesions
+    ]
+    assert all(images[one["image_number"]].name == one["image"] for one in lesions)
+
+
+def test_what_the_clinician_knows_reaches_the_draft(api, drafter, scans):
+    known = {"side": "left", "history": "A lump for a month.", "language": "zh"}
+    case = api.draft(scans[0], **known)
+    expected = drafter.draft(drafter.examine(scans[0]), DraftOptions(**known))
+    assert (case["report"], case["options"]) == (expected.report, known)
+    assert known["history"] in case["report"] and case["draft"]["language"] == "zh"
 
 
 def test_a_picture_that_is_no_scan_is_warned_of(api, tmp_path):
@@ -34,6 +59,8 @@ def test_a_dicom_folder_gives_its_ids_and_every_whole_frame(api, tmp_path):
     case = api.draft([*others, loop])
     assert (case["images"], case["structured_reports"]) == (["IM0001"], ["SR0001"])
     assert (case["exam_id"], case["patient"], case["exam_date"]) == ("A17", "P1", "2026-03-14")
+    [left_out] = [w for w in case["draft"]["warnings"] if w["code"] == "not_images"]
+    assert left_out["files"] == ["README.TXT"] and "README.TXT" in left_out["message"]
     assert len(list((tmp_path / "archive/images").glob("*/*/*"))) == 2
 
     frames = api.results(f"cases/{case['id']}/frames")

@@ -91,7 +91,7 @@ export function settle(text, draft, side) {
     const settled = one.reworded ? merge(one.form.trim(), own, wanted.trim()) : refilled(wanted, side, one);
     // Nothing says which of two sides a value that was typed before any side belongs to.
     const isTyped = one.values?.some((value) => !/^_\w+_$/.test(value));
-    if (settled === null || (side === "both" && !one.side && isTyped)) unsettled++;
+    if (one.reworded || (side === "both" && !one.side && isTyped)) unsettled++;
     if (settled !== null) changes.push(settled ? { ...one, text: settled } : removal(text, one));
   });
   let [result, copied] = ["", 0];
