@@ -360,11 +360,11 @@ def test_boxes_are_shown_changed_and_signed(page, server, scans, tmp_path):
     page.keyboard.press("Shift+ArrowDown")
     page.keyboard.press("Alt+h")
     expect(box).to_be_hidden()
-    page.get_by_role("button", name="Lesion 2").click()
+    page.get_by_role("button", name="Box 2").click()
     expect(page.locator("#frame-number")).to_have_text("Frame 4 of 30")
     expect(box).to_be_focused()
     page.keyboard.press("Delete")
-    expect(page.locator(".lesion.rejected")).to_contain_text("Lesion 2")
+    expect(page.locator(".lesion.rejected")).to_contain_text("Box 2")
 
     page.locator("#frame").fill("29")
     expect(page.locator("#stage img")).to_have_attribute("src", re.compile("frame=29"))
@@ -398,7 +398,7 @@ def test_evidence_sides_estimates_and_tirads(page, server, scans, tmp_path):
     text.focus()
     for _ in range(2):
         page.keyboard.press("Tab")
-    expect(evidence).to_contain_text("Lesion 1 · 93% · IM1")
+    expect(evidence).to_contain_text("Box 1 · 93% · IM1")
     expect(page.locator(".box.cited")).to_have_count(1)
     expect(text).to_have_value(re.compile("_2DS_"))
     page.get_by_role("button", name="estimate: 12 × 8.5 mm").click()

@@ -78,7 +78,7 @@ function row(one) {
   const change = () => (isKept ? reject(one) : add(one));
   return h("div", { className: isKept ? "bar lesion" : "bar lesion rejected" },
     h("button", { className: "plain grow clip", onclick: () => reveal(one) },
-      h("strong", {}, t("lesionNumber", { number: numberOf(one) })), ` ${facts.filter(Boolean).join(" · ")}`),
+      h("strong", {}, t("boxNumber", { number: numberOf(one) })), ` ${facts.filter(Boolean).join(" · ")}`),
     !isKept && h("span", { className: "tag" }, t("rejected")),
     !locked && h("button", { className: "plain", onclick: change }, t(isKept ? "reject" : "restoreBox")));
 }
@@ -89,7 +89,7 @@ function draw() {
     const label = [numberOf(one), lesion && percent(lesion.probability)].filter(Boolean).join(" · ");
     const element = h("div", { className: "box", tabIndex: 0, role: "group", one },
       h("span", {}, label), locked ? [] : Object.keys(CORNERS).map((className) => h("i", { className })));
-    element.ariaLabel = t(locked ? "lesionNumber" : "boxHow", { number: numberOf(one) });
+    element.ariaLabel = t(locked ? "boxNumber" : "boxHow", { number: numberOf(one) });
     if (!locked) {
       element.onpointerdown = (event) => drag(event, element, CORNERS[event.target.className]);
       element.onkeydown = (event) => press(event, element);

@@ -117,6 +117,9 @@ export function replace(start, end, added) {
   area.setSelectionRange(start, end);
   // Only this way of changing a textarea can be undone with Ctrl+Z.
   document.execCommand("insertText", false, added);
+  // Taking the focus again scrolls to the caret, so that the change is in view.
+  area.blur();
+  area.focus();
 }
 
 area.addEventListener("keydown", (event) => {

@@ -85,9 +85,10 @@ function offerEstimate() {
   $("estimate").onclick = () => editor.replace(blank.index, blank.index + blank[0].length, filling);
   const mark = editor.markOf(blank);
   const left = Math.min(mark.offsetLeft, area.clientWidth - $("estimate").offsetWidth);
-  const top = mark.offsetTop + mark.offsetHeight - area.scrollTop + 2;
-  $("estimate").hidden = top < 0 || top > area.clientHeight;
-  Object.assign($("estimate").style, { left: `${Math.max(0, left)}px`, top: `${top}px` });
+  // Under the sentence's last line, it hides none of the sentence.
+  const top = sentence.mark.offsetTop + sentence.mark.offsetHeight - area.scrollTop + 4;
+  $("estimate").hidden = top < 0 || mark.offsetTop - area.scrollTop > area.clientHeight;
+  Object.assign($("estimate").style, { left: `${Math.max(0, left)}px`, top: `${Math.min(top, area.clientHeight)}px` });
 }
 
 editor.events.onCaret = () => (showEvidence(), offerEstimate());

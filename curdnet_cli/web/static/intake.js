@@ -163,7 +163,10 @@ $("remove-image").onclick = () => redraft({ without: shownImage() });
 $("undo-removal").onclick = undoRemoval;
 exam.events.onLeft = forgetRemoval;
 for (const button of $("sides").children) button.onclick = () => chooseSide(button.value);
-$("report-language").onchange = () => tell({ language: $("report-language").value });
+$("report-language").onchange = () => {
+  const { value } = $("report-language");
+  tell({ language: value === server.status.model.language ? null : value });
+};
 $("patient-history").onchange = () => tell({});
 $("files").onchange = () => {
   const files = [...$("files").files].sort(byName);

@@ -19,7 +19,11 @@ export function term(name) {
   return known ?? plain.charAt(0).toUpperCase() + plain.slice(1);
 }
 
-export const percent = (probability) => `${Math.round(probability * 100)}%`;
+// Rounding must not make the model look certain.
+export function percent(probability) {
+  const whole = Math.round(probability * 100);
+  return whole > 99 ? ">99%" : whole < 1 ? "<1%" : `${whole}%`;
+}
 
 export const sizeText = (millimetres, unit = "mm") =>
   `${millimetres.map((length) => Number((length / (unit === "cm" ? 10 : 1)).toFixed(1))).join(" × ")} ${unit}`;
