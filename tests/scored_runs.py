@@ -55,12 +55,12 @@ def indexed_run(folder, dataset=None):
 
 
 def drafted_run(
-    folder, drafts=DRAFTS, dataset=None, *, matcher=True, own_model=True, lexicon=None, mask_box=()
+    folder, drafts=DRAFTS, dataset=None, *, matcher=True, own_model=True, lexicon=None, **trained
 ):
     """A run as `train` and `generate --split test` leave it, with random embeddings."""
     dataset = dataset or breast_dataset()
     run, random = indexed_run(folder, dataset), np.random.default_rng(0)
-    with run.publish(MODEL, settings={"mask_box": mask_box}, inputs=[DATASET]) as model:
+    with run.publish(MODEL, settings=trained, inputs=[DATASET]) as model:
         files.write_json(model / "manifest.json", {"model_id": "own"})
         if lexicon:
             files.write_text(model / "lexicon.toml", lexicon)
@@ -75,8 +75,10 @@ def drafted_run(
             write_embeddings(training, "test", state, Embeddings(ids, *vectors))
     first = dataset.split("train")[0]
     nearest = {"id": first.id, "report": first.masked} if matcher else None
+    organs = {case.id: case.organ for case in dataset.cases}
     rows = [
-        {"id": id, "organ": "liver", "report": d, "nearest": nearest} for id, d in drafts.items()
+        {"id": id, "organ": organs[id], "report": draft, "nearest": nearest}
+        for id, draft in drafts.items()
     ]
     settings = {"model_id": "own" if own_model else "another", "decode": "greedy"}
     inputs = [DATASET, MODEL] if own_model else [DATASET]

@@ -1,28 +1,41 @@
 """`curdnet report-metrics`."""
 
+import glob
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich import box
 from rich.measure import Measurement
 from rich.table import Table
+from rich.text import Text
 
 from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json, warn
 from curdnet_cli.commands.index_dataset import parse_columns
 from curdnet_cli.commands.terminal import TerminalProgress
 from curdnet_cli.errors import CurdnetError
 
-EXAMPLE = "curdnet report-metrics --compare runs/plain runs/no-matcher"
+if TYPE_CHECKING:
+    from curdnet_cli.stages.systems import Source
 
-_STYLES = {"ours": "bold", "minor": "dim", "quoted": "italic"}
+EXAMPLE = "curdnet report-metrics ours=runs/seed0 ours=runs/seed1 theirs=drafts.csv --output paper"
+
+_STYLES = {"heading": "italic", "minor": "dim", "quoted": "italic"}
 
 
 def command(
-    more: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="RUN")] = None,
+    context: typer.Context,
+    systems: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[NAME=]PATH...",
+            help="Runs or files of predictions, to get a row each. Those that share a name are "
+            "seeds of one system. With none, the run's own drafts are scored.",
+        ),
+    ] = None,
     predictions: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
             metavar="FILE",
             help="Score this JSON Lines, JSON, CSV or Excel file of ids and reports, "
@@ -37,8 +50,12 @@ def command(
         ),
     ] = None,
     compare: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="RUN...", help="Add a paired test against these runs or files."),
+        list[str] | None,
+        typer.Option(metavar="RUN...", help="Score these runs or files after the run's own."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write here, and leave the run's metrics/ as it is."),
     ] = None,
     split: Annotated[str, typer.Option(help="The split to score: test, val or train.")] = "test",
     lexicon: Annotated[
@@ -50,28 +67,46 @@ def command(
         float,
         typer.Option(min=1, max=86400, metavar="SECONDS", help="How long Java may stay silent."),
     ] = 60,
-    html: Annotated[bool, typer.Option(help="Write the HTML report, with its figures.")] = True,
+    html: Annotated[bool, typer.Option(help="Write the HTML report and the figures.")] = True,
     run: RunOption = DEFAULT_RUN,
     as_json: JsonOption = False,
 ) -> None:
     """Score drafts beside the controls and the published figures, and write metrics/."""
-    if more and not compare:
-        raise CurdnetError(f"'{more[0]}' needs an option before it: --predictions or --compare.")
     from curdnet_cli.run.directory import METRICS, Run
     from curdnet_cli.stages.metrics import MetricsOptions, report_metrics
+    from curdnet_cli.stages.systems import Source
 
-    others = (*(compare or ()), *(more or ()))
-    if column and not (predictions or compare):
+    named = [*filter(None, [predictions]), *(compare or ()), *(systems or ())]
+    sources = [source for text in named for source in _sources(text)]
+    if column and all(source.path.is_dir() for source in sources):
         raise CurdnetError("--column goes with a file of predictions. Give --predictions FILE.")
+    if compare and not predictions:
+        sources.insert(0, Source(run))
+    elif not predictions and getattr(context.get_parameter_source("run"), "name", "") == "DEFAULT":
+        run = next((source.path for source in sources if source.path.is_dir()), run)
     options = MetricsOptions(
-        split, predictions, others, lexicon, meteor, meteor_timeout, html, parse_columns(column)
+        split, tuple(sources), output, lexicon, meteor, meteor_timeout, html, parse_columns(column)
     )
     document = report_metrics(Run(run), options, TerminalProgress())
     if as_json:
         print_metrics_warnings(document)
         print_json(document)
     else:
-        print_metrics(document, Run(run).path(METRICS))
+        print_metrics(document, output or Run(run).path(METRICS))
+
+
+def _sources(text: str) -> "list[Source]":
+    """Read `PATH` or `NAME=PATH`. A shell leaves `*` and `~` alone after a name, so we do not."""
+    from curdnet_cli.stages.systems import Source
+
+    name, named, path = text.partition("=")
+    if not named or Path(text).exists():  # a run may be called lr=0.1
+        return [Source(Path(text))]
+    if not (name.strip() and path):
+        raise CurdnetError(f"'{text}' is no system. Write NAME=PATH, as in ours=runs/default.")
+    whole = Path(path).expanduser()
+    matches = [] if whole.exists() else sorted(glob.glob(str(whole)))  # noqa: PTH207
+    return [Source(Path(match), name.strip()) for match in matches or [str(whole)]]
 
 
 def print_metrics_warnings(document: Mapping[str, Any]) -> None:
@@ -80,8 +115,9 @@ def print_metrics_warnings(document: Mapping[str, Any]) -> None:
 
 
 def print_metrics(document: Mapping[str, Any], folder: Path) -> None:
-    """The tables and their legend, then warnings on standard error, then what was written."""
-    from curdnet_cli.report.tables import all_tables, legend
+    """The tables and their legend, warnings on standard error, the files, and the verdicts."""
+    from curdnet_cli.report.legend import legend, verdicts
+    from curdnet_cli.report.tables import all_tables
 
     for table in all_tables(document, brief=True):
         shown = Table(box=box.HORIZONTALS, show_edge=False, padding=0)
@@ -89,7 +125,8 @@ def print_metrics(document: Mapping[str, Any], folder: Path) -> None:
             shown.add_column(heading, justify="right" if place else "left", no_wrap=True)
         for section in table.sections:
             for row in section:
-                shown.add_row(*row.cells, style=_STYLES.get(row.kind))
+                cells = (Text(c, "bold" * (at in row.best)) for at, c in enumerate(row.cells))
+                shown.add_row(*cells, style=_STYLES.get(row.kind))
             shown.add_section()
         # A narrow terminal may wrap the lines, but Rich must not cut digits off to fit it.
         shown.width = Measurement.get(out, out.options.update_width(1000), shown).maximum
@@ -99,4 +136,7 @@ def print_metrics(document: Mapping[str, Any], folder: Path) -> None:
     out.print("\n".join(legend(document)), style="dim")
     out.print(f"Signature: {document['signature']}", soft_wrap=True)
     print_metrics_warnings(document)
-    out.print(f"Wrote {', '.join(document['files'])} in {folder}.", soft_wrap=True)
+    written = dict.fromkeys("".join(name.partition("/")[:2]) for name in document["files"])
+    out.print(f"Wrote {', '.join(written)} in {folder}.\n", soft_wrap=True)
+    out.print("Verdict", style="bold underline")
+    out.print("\n".join(verdicts(document)), soft_wrap=True)

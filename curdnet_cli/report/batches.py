@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from matplotlib import colormaps, font_manager, rc_context
+from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from curdnet_cli.corpus.echodice import STRATEGIES, EchoDice
+from curdnet_cli.report.figures import FONTS
 
 TITLES = {
     "echodice": "EchoDice, up-sampling",
@@ -75,13 +76,10 @@ def draw_batches(path: Path, groups: Sequence[str], previews: Sequence[Preview])
         if len(sizes) <= 10
         else colormaps["turbo"](np.linspace(0, 1, len(sizes)))
     )
-    # A table may name its organs in Chinese, which matplotlib's own font lacks.
-    chinese = ("Noto Sans CJK SC", "WenQuanYi Zen Hei", "PingFang SC", "Microsoft YaHei")
-    fonts = ["DejaVu Sans", *(f for f in chinese if f in font_manager.get_font_names())]
     total = len(previews[0].batches)
     rows = min(total, _BATCHES_PICTURED)
 
-    with rc_context({"font.family": fonts, "text.parse_math": False}), warnings.catch_warnings():
+    with rc_context({"font.family": FONTS, "text.parse_math": False}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         heights = [0.11 * max(rows, 6), 0.25 * len(sizes)]
         figure = Figure(figsize=(11, 2.1 + sum(heights)), layout="constrained")

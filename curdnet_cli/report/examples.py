@@ -3,16 +3,27 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 
-from curdnet_cli.scoring.split import Split
-from curdnet_cli.scoring.text import Words, common_words, rouge_l_case
+import numpy as np
 
-MISSED, INVENTED, WRONG_SIDE = "missed lesion", "invented lesion", "wrong side"
+from curdnet_cli.scoring.assessment import OrganDrafts
+from curdnet_cli.scoring.bootstrap import Tally
+from curdnet_cli.scoring.categories import Category
+from curdnet_cli.scoring.draft_errors import FindingErrors, draft_errors
+from curdnet_cli.scoring.split import Split
+from curdnet_cli.scoring.text import Words, common_words
+
+WRONG_ORGAN, MISSED, INVENTED = "wrong organ", "missed lesion", "invented lesion"
+WRONG_SIDE = "wrong side"
+_CASE_SCORES = ("bleu1", "bleu2", "bleu3", "bleu4", "meteor", "cider", "ce_f1_micro", "error_free")
 CASES_HEADER = (
     *("id", "organ", "rouge_l", "error", "missed_findings", "invented_findings"),
-    *("draft", "reference", "images"),
+    *("draft", "reference", "images", "system", "source", "decode", *_CASE_SCORES),
+    *("wrong_side_findings", "predicted_organ", "confidence", "lesion_probability"),
+    *("category", "reference_category"),
 )
 _SIDES = {"lesion_left", "lesion_right"}
 
@@ -23,52 +34,82 @@ Marked = list[tuple[str, bool]]
 @dataclass(frozen=True)
 class ScoredCase:
     id: str
-    organ: str
+    of: OrganDrafts
     images: list[str]
     draft: str
     reference: str
-    rouge_l: float
+    scores: Mapping[str, float]
+    """Those that are defined for this case alone."""
     said: set[str]
     true: set[str]
+    categories: tuple[Category | None, Category | None]
+    """The draft's and the reference's."""
 
     @property
-    def missed(self) -> list[str]:
-        return sorted(self.true - self.said)
+    def rouge_l(self) -> float:
+        return self.scores["rouge_l"]
 
     @property
-    def invented(self) -> list[str]:
-        return sorted(self.said - self.true)
+    def predicted_organ(self) -> str | None:
+        return self.of.system.organs.get(self.id)
+
+    @cached_property
+    def errors(self) -> FindingErrors:
+        return draft_errors(self.draft, self.said, self.true)
 
     @property
     def both_name_sides(self) -> bool:
         return bool(self.said & _SIDES and self.true & _SIDES)
 
     @property
-    def error(self) -> str:
-        """The draft's grave error, if it has one."""
-        if ("lesion" in self.true) != ("lesion" in self.said):
-            return MISSED if "lesion" in self.true else INVENTED
-        return WRONG_SIDE if self.both_name_sides and not self.said & self.true & _SIDES else ""
+    def grave_errors(self) -> list[str]:
+        """The gravest comes first."""
+        found = {
+            WRONG_ORGAN: self.predicted_organ not in (None, self.of.organ),
+            MISSED: "lesion" in self.errors.missed,
+            INVENTED: "lesion" in self.errors.invented,
+            WRONG_SIDE: self.errors.wrong_side & _SIDES,
+        }
+        return [error for error, present in found.items() if present]
 
     def row(self) -> list[object]:
-        findings = [" ".join(self.missed), " ".join(self.invented)]
-        texts = [self.draft, self.reference, "; ".join(self.images)]
-        return [self.id, self.organ, self.rouge_l, self.error, *findings, *texts]
+        errors, system = self.errors, self.of.system
+        return [
+            *(self.id, self.of.organ, self.rouge_l, next(iter(self.grave_errors), "")),
+            *(" ".join(sorted(names)) for names in (errors.missed, errors.invented)),
+            *(self.draft, self.reference, "; ".join(self.images)),
+            *(self.of.name, system.source, system.origin.decode),
+            *map(self.scores.get, _CASE_SCORES),
+            *(" ".join(sorted(errors.wrong_side)), self.predicted_organ),
+            *(system.confidences.get(self.id), system.lesion_probabilities.get(self.id)),
+            *(category and str(category) for category in self.categories),
+        ]
 
 
-def scored_cases(split: Split, drafts: Mapping[str, Sequence[str]]) -> list[ScoredCase]:
-    """Every case, worst first: grave errors, then by ROUGE-L."""
-    words, scored = split.reading.words, []
-    for organ, texts in drafts.items():
-        scorer = split.scorer(organ)
-        for case, draft, reference in zip(
-            split.organs[organ], texts, scorer.references, strict=True
-        ):
+def scored_cases(
+    split: Split, tallies: Sequence[tuple[OrganDrafts, Tally]]
+) -> list[list[ScoredCase]]:
+    """For each set of drafts, every case, worst first: grave errors, then by ROUGE-L."""
+    sets: dict[tuple[str, str, bool], list[ScoredCase]] = {}
+    for each, tally in tallies:
+        scorer = split.scorer(each.organ)
+        scored = sets.setdefault((each.name, each.system.source, each.beside), [])
+        columns = {n: tally.by_case[n] for n in ("rouge_l", *_CASE_SCORES) if n in tally.by_case}
+        for at, case in enumerate(split.organs[each.organ]):
+            draft, reference = each.drafts[at], scorer.references[at]
             images = [Path(image).name for image in case.images]
-            score = rouge_l_case(words(draft), words(reference))
+            scores = {
+                n: float(column[at]) for n, column in columns.items() if np.isfinite(column[at])
+            }
             said, true = scorer.findings([draft, reference])
-            scored.append(ScoredCase(case.id, organ, images, draft, reference, score, said, true))
-    return sorted(scored, key=lambda case: (not case.error, case.rouge_l, case.id))
+            categories = split.reading.category(draft), scorer.categories[at]
+            scored.append(
+                ScoredCase(case.id, each, images, draft, reference, scores, said, true, categories)
+            )
+    return [
+        sorted(cases, key=lambda case: (not case.grave_errors, case.rouge_l, case.id))
+        for cases in sets.values()
+    ]
 
 
 def mark(

@@ -1,9 +1,10 @@
-"""The HTML report's figures. Each function returns an SVG picture as a `data:` address."""
+"""The report's figures. Each function returns a `Picture`."""
 
 import base64
 import io
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import wraps
 from typing import Any, ParamSpec
 
@@ -11,8 +12,12 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
+
+from curdnet_cli.report.cells import Document
+from curdnet_cli.report.system_tables import labelled
 
 P = ParamSpec("P")
 
@@ -22,7 +27,21 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 _GREY = "#8a939c"
 _BACKING = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
 _PAIRS_JOINED = 6
+_LABEL_LENGTH = 40  # a long path keeps its end
+# An organ or a system may have a name in Chinese, which matplotlib's own font lacks.
+_CHINESE = (
+    "Noto Sans CJK SC",
+    "Noto Sans CJK JP",
+    "WenQuanYi Zen Hei",
+    "PingFang SC",
+    "Microsoft YaHei",
+)
+FONTS = ["DejaVu Sans", *(font for font in _CHINESE if font in fontManager.get_font_names())]
+_FORMATS = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 _STYLE: Any = {
+    "font.family": [*FONTS, "sans-serif"],
+    "pdf.fonttype": 42,  # publishers refuse the default Type 3 fonts
+    "savefig.dpi": 200,
     "svg.fonttype": "none",  # the browser draws the text, and it has fonts for Chinese
     "svg.hashsalt": "curdnet",  # the same data gives the same bytes
     "text.parse_math": False,  # an organ's name is not a formula
@@ -36,19 +55,67 @@ _STYLE: Any = {
 }
 
 
-def _as_svg(draw: Callable[P, Figure]) -> Callable[P, str]:
+@dataclass(frozen=True)
+class Picture:
+    address: str
+    """An SVG as a `data:` address, for the HTML report."""
+    files: dict[str, bytes]
+    """By suffix."""
+
+
+def _rendered(draw: Callable[P, Figure]) -> Callable[P, Picture]:
     @wraps(draw)
-    def picture(*args: P.args, **kwargs: P.kwargs) -> str:
-        svg = io.BytesIO()
+    def picture(*args: P.args, **kwargs: P.kwargs) -> Picture:
+        saved = {}
         with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
-            draw(*args, **kwargs).savefig(svg, format="svg", metadata={"Date": None})
-        return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+            figure = draw(*args, **kwargs)
+            for suffix, metadata in _FORMATS.items():
+                figure.savefig(file := io.BytesIO(), format=suffix, metadata=metadata)
+                saved[suffix] = file.getvalue()
+                figure.set_layout_engine("none")  # laying it out is the slow part, so do it once
+        svg = base64.b64encode(saved.pop("svg")).decode()
+        return Picture(f"data:image/svg+xml;base64,{svg}", saved)
 
     return picture
 
 
-@_as_svg
+@_rendered
+def system_scores(document: Document) -> Figure:
+    """For each organ, every system's score with its interval and seeds, beside the blind one."""
+    organs = document["organs"]
+    rows = {organ: list(labelled(document, organ)) for organ in organs}
+    metrics = {"bleu4": "BLEU-4", "rouge_l": "ROUGE-L"}
+    if any(scores["findings"] for scores in organs.values()):
+        metrics["error_free"] = "Drafts with no error"
+    heights = [len(found) + 1 for found in rows.values()]
+    figure = Figure((10, 0.6 + 0.5 * len(heights) + 0.2 * sum(heights)))
+    grid = figure.subplots(len(rows), len(metrics), squeeze=False, height_ratios=heights)
+    for (organ, found), line in zip(rows.items(), grid, strict=True):
+        blind = organs[organ]["controls"]["blind"] or {}
+        for (metric, title), axes in zip(metrics.items(), line, strict=True):
+            axes.set(title=f"{organ}: {title}", ylim=(len(found) - 0.4, -0.6), yticks=[])
+            axes.xaxis.set_major_locator(MaxNLocator(4))
+            for place, (_, scores) in enumerate(found):
+                if scores[metric] is not None:
+                    axes.plot(scores["intervals"][metric], [place] * 2, color=_COLOURS[0])
+                    axes.plot(scores[metric], place, "o", color=_COLOURS[0])
+                    seeds = scores.get("by_seed", {}).get(metric, [])
+                    axes.plot(seeds, [place] * len(seeds), "|", color="#222")
+            if blind.get(metric) is not None:
+                axes.axvline(blind[metric], color=_COLOURS[1], linestyle="--")
+        line[0].set_yticks(range(len(found)), [label[-_LABEL_LENGTH:] for label, _ in found])
+    keys = [
+        Line2D([], [], color=_COLOURS[0], marker="o", label="score and 95% interval"),
+        Line2D([], [], color=_COLOURS[1], linestyle="--", label="blind report"),
+    ]
+    if any(len(system["seeds"]) > 1 for system in document["systems"]):
+        keys.append(Line2D([], [], color="#222", marker="|", linestyle="", label="one seed"))
+    figure.legend(handles=keys, loc="outside lower center", ncols=3)
+    return figure
+
+
+@_rendered
 def training_curves(history: Mapping[str, Any]) -> Figure:
     epochs = history["epochs"]
     panels = {
@@ -77,7 +144,7 @@ def training_curves(history: Mapping[str, Any]) -> Figure:
     return figure
 
 
-@_as_svg
+@_rendered
 def judge_scores(verdicts: Mapping[str, Any]) -> Figure:
     figure = Figure((10, 3))
     ks = list(verdicts["trained"]["by_k"])
@@ -96,7 +163,7 @@ def judge_scores(verdicts: Mapping[str, Any]) -> Figure:
     return figure
 
 
-@_as_svg
+@_rendered
 def organ_map(layouts: Mapping[str, np.ndarray], organs: Sequence[str]) -> Figure:
     """For each state, one point for each case's images."""
     figure = Figure((10, 4.6))
@@ -106,7 +173,7 @@ def organ_map(layouts: Mapping[str, np.ndarray], organs: Sequence[str]) -> Figur
     return figure
 
 
-@_as_svg
+@_rendered
 def joint_space(layouts: Mapping[str, np.ndarray], organs: Sequence[str]) -> Figure:
     """For each state, the cases' images and then, in the same order, their reports."""
     figure = Figure((10, 4.6))

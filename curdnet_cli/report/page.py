@@ -2,22 +2,33 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from curdnet_cli.progress import Progress
-from curdnet_cli.report import projection, tables
+from curdnet_cli.report import figures, legend, projection, system_tables, tables
+from curdnet_cli.report.cells import Document, Row, Table, number, span
 from curdnet_cli.report.evidence import DIRECTIONS, Evidence
-from curdnet_cli.report.examples import INVENTED, MISSED, WRONG_SIDE, Marked, ScoredCase, mark
+from curdnet_cli.report.examples import (
+    INVENTED,
+    MISSED,
+    WRONG_ORGAN,
+    WRONG_SIDE,
+    Marked,
+    ScoredCase,
+    mark,
+)
 from curdnet_cli.report.overlays import Gallery
-from curdnet_cli.report.tables import Document, Row, Table, number
 from curdnet_cli.run.embeddings import Embeddings
 from curdnet_cli.scoring.split import Split
+from curdnet_cli.storage import files
 
 CASES_SHOWN = 10
 _ERRORS = {MISSED: "Missed lesions", INVENTED: "Invented lesions", WRONG_SIDE: "Wrong sides"}
+_ERRORS |= {WRONG_ORGAN: "Wrong organs"}
 
 
 @dataclass(frozen=True)
@@ -30,21 +41,30 @@ class Group:
     """How many cases could have had the fault. None where it cannot be told."""
 
 
-def render_page(
+def write_page(
+    folder: Path,
     document: Document,
     split: Split,
     cases: Sequence[ScoredCase],
     evidence: Evidence,
     galleries: Sequence[Gallery] | str,
     progress: Progress,
-) -> str:
+) -> None:
+    """Write `report.html`, and each of its figures under `figures/`. `cases` are of one seed."""
+
+    def saved(picture: figures.Picture, name: str) -> str:
+        (folder / "figures").mkdir(exist_ok=True)
+        for suffix, data in picture.files.items():
+            (folder / "figures" / f"{name}.{suffix}").write_bytes(data)
+        return picture.address
+
     def marked(case: ScoredCase) -> tuple[Marked, Marked]:
         words = split.reading.words
         return mark(case.draft, words(case.draft), case.reference, words(case.reference))
 
     organs = []
     for organ, scores in document["organs"].items():
-        own = [case for case in cases if case.organ == organ]
+        own = [case for case in cases if case.of.organ == organ]
         by_score = sorted(own, key=lambda case: case.rouge_l)
         quantiles = {"Good": 0.9, "Typical": 0.5, "Poor": 0.1}
         organs.append(
@@ -69,21 +89,27 @@ def render_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=number, span=tables.span, marked=marked)
-    return environment.get_template("report.html").render(
+    environment.filters.update(number=number, span=span, marked=marked, saved=saved)
+    page = environment.get_template("report.html").render(
         document=document,
         organs=organs,
         error_titles=list(_ERRORS.values()),
-        legend=tables.legend(document),
+        legend=legend.legend(document),
         language={"zh": "zh-Hans", "en": "en"}.get(document["language"], ""),
-        origin=tables.origin(document),
+        origins=legend.origins(document),
+        verdicts=legend.verdicts(document),
+        main=system_tables.main_table(document),
+        scores_picture=figures.system_scores(document),
+        compared=system_tables.is_comparison(document),
         boxes=tables.box_table(document),
         galleries=galleries,
         cases_shown=CASES_SHOWN,
         curves=_curves(evidence.history),
-        judged={DIRECTIONS[name]: _judged(found) for name, found in evidence.verdicts.items()},
+        directions=DIRECTIONS,
+        judged={name: _judged(found) for name, found in evidence.verdicts.items()},
         maps=_maps(evidence.spaces, split, progress),
     )
+    files.write_text(folder / "report.html", page)
 
 
 def _errors(cases: Sequence[ScoredCase], findings: Mapping[str, Any]) -> list[Group]:
@@ -93,21 +119,20 @@ def _errors(cases: Sequence[ScoredCase], findings: Mapping[str, Any]) -> list[Gr
         MISSED: lesions if "lesion" in findings else None,
         INVENTED: len(cases) - lesions if "lesion" in findings else None,
         WRONG_SIDE: placed if "lesion_left" in findings else None,
+        WRONG_ORGAN: sum(case.predicted_organ is not None for case in cases) or None,
     }
     return [
-        Group(title, [case for case in cases if case.error == error], chances[error])
+        Group(title, [case for case in cases if error in case.grave_errors], chances[error])
         for error, title in _ERRORS.items()
     ]
 
 
-# Each of these passes on the reason why its part is missing. Importing matplotlib takes a second,
-# so they do it only when there is something to draw.
+# Each of these passes on the reason why its part is missing.
 
 
 def _curves(history: Mapping[str, Any] | str) -> dict[str, Any] | str:
     if isinstance(history, str):
         return history
-    from curdnet_cli.report import figures
 
     return {"picture": figures.training_curves(history), **history}
 
@@ -115,7 +140,6 @@ def _curves(history: Mapping[str, Any] | str) -> dict[str, Any] | str:
 def _judged(verdicts: Mapping[str, Any] | str) -> dict[str, Any] | str:
     if isinstance(verdicts, str):
         return verdicts
-    from curdnet_cli.report import figures
 
     def row(label: str, scores: Mapping[str, Any]) -> Row:
         shares = [scores[state][end] for end in ("top", "bottom") for state in figures.STATES]
@@ -135,7 +159,6 @@ def _maps(
     ids = spaces["trained"].ids
     if len(ids) < projection.MIN_CASES:
         return f"A map needs {projection.MIN_CASES} cases or more, and there are {len(ids)}."
-    from curdnet_cli.report import figures
 
     drawn = projection.sample_cases(len(ids))
     organ_of = {case.id: case.organ for case in split.dataset.cases}

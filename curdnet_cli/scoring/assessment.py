@@ -1,196 +1,229 @@
-"""One system's drafts, beside the controls, other systems and the published figures."""
+"""Any number of systems' drafts, beside the controls and the published figures."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from curdnet_cli.errors import CurdnetError, Notice
 from curdnet_cli.progress import SILENT, Progress
-from curdnet_cli.scoring import bootstrap, controls, meteor, published
-from curdnet_cli.scoring.predictions import System, name_ids
+from curdnet_cli.scoring import controls, meteor, notices, published
+from curdnet_cli.scoring.bootstrap import OverSeeds, Tally, paired_test
+from curdnet_cli.scoring.predictions import System, Systems
 from curdnet_cli.scoring.scorer import protocol
 from curdnet_cli.scoring.split import Split
+from curdnet_cli.scoring.verdict import verdict
 from curdnet_cli.storage import files
 
 FORMAT_VERSION = 1
 CONTROLS = ("blind", "shuffled", "nearest", "novel")
-_COPIED_SHARE = 0.9  # the best systems repeat about half of the references word for word
+
+Aligned = Mapping[meteor.Pair, list[float]] | None
+
+
+@dataclass(frozen=True)
+class OrganDrafts:
+    """One run's or file's drafts of one organ, in its cases' order."""
+
+    name: str
+    system: System
+    beside: bool
+    """Whether these are the consensus drafts that came with a run's grounded ones."""
+    organ: str
+    drafts: list[str]
+
+
+@dataclass(frozen=True)
+class Assessment:
+    document: dict[str, Any]
+    """What `report-metrics --json` prints."""
+    tallies: list[tuple[OrganDrafts, Tally]]
 
 
 def assess(
-    split: Split,
-    system: System,
-    others: Sequence[System] = (),
-    *,
-    meteor_timeout: float | None,
-    progress: Progress = SILENT,
-) -> dict[str, Any]:
-    """The document of `report-metrics --json`. With no `meteor_timeout`, METEOR is left out."""
-    ours = split.arrange(system.drafts, system.name)
-    theirs = {other.name: split.arrange(other.drafts, other.name) for other in others}
-    for name, drafted in theirs.items():
-        if not drafted.keys() & ours.keys():
-            raise CurdnetError(f"{name} and {system.name} have no organ in common to compare on.")
-    notices = _about_coverage(split, {system.name: ours} | theirs)
-    notices += filter(None, (_about_copying(split, each) for each in (system, *others)))
-    consensus = split.arrange(system.consensus.drafts) if system.consensus else {}
-    nearest = split.arrange(system.nearest) if system.nearest else {}
-    baselines = {organ: _baselines(split, organ, ours[organ], nearest, notices) for organ in ours}
-    rivals = {organ: {n: d[organ] for n, d in theirs.items() if organ in d} for organ in ours}
-    if not nearest:
-        message = (
-            "The Nearest control is not scored: it needs a run's own drafts, from a model that "
-            "has a matcher and a case bank."
-        )
-        notices.append(Notice("no_nearest", message))
+    split: Split, systems: Systems, *, meteor_timeout: float | None, progress: Progress = SILENT
+) -> Assessment:
+    """The first system gets the controls and the tests. With no timeout, METEOR is left out."""
+    first, seeds = next(iter(systems.items()))
+    drafted, warnings = _arranged(split, systems)
+    ours: dict[str, list[OrganDrafts]] = {}
+    for each in drafted:
+        if each.name == first and not each.beside:
+            ours.setdefault(each.organ, []).append(each)
+    baselines = _baselines(split, ours, seeds, warnings)
 
     aligned, meteor_status = None, "off"
     if meteor_timeout is not None:
-        texts = [*ours.items(), *consensus.items()]
-        texts += [(o, d) for o in ours for d in (*baselines[o].values(), *rivals[o].values())]
+        texts = [(each.organ, each.drafts) for each in drafted]
+        texts += [(o, d) for o in ours for control in baselines[o].values() for d in control]
         pairs = (split.scorer(organ).pairs(drafts) for organ, drafts in texts)
         try:
             aligned, meteor_status = meteor.align(pairs, meteor_timeout, progress), "scored"
         except meteor.MeteorError as error:
             meteor_status = error.reason
-            notices.append(Notice("no_meteor", f"{error} The other metrics are unaffected."))
+            warnings.append(Notice("no_meteor", f"{error} The other metrics are unaffected."))
 
+    tallies = [(each, _tally(split, each, aligned)) for each in drafted]
     organs: dict[str, dict[str, Any]] = {}
-    for organ, drafts in ours.items():
-        scorer = split.scorer(organ)
-        tally = scorer.tally(drafts, aligned, _probabilities(split, organ, system))
-        scores = organs[organ] = scorer.summary(tally)
-        scores["consensus"] = None
-        if system.consensus and organ in consensus:
-            probabilities = _probabilities(split, organ, system.consensus)
-            beside = scorer.tally(consensus[organ], aligned, probabilities)
-            scores["consensus"] = scorer.summary(beside)
-        scores["controls"] = dict.fromkeys(CONTROLS) | {
-            name: scorer.summary(scorer.tally(control, aligned), intervals=False)
-            for name, control in baselines[organ].items()
-        }
-        scores["controls"]["novel"] = _novel(split, organ, drafts, aligned)
-        scores["comparisons"] = {
-            name: bootstrap.paired_test([tally], [scorer.tally(rival, aligned)])
-            for name, rival in rivals[organ].items()
-        }
-        ids = [case.id for case in split.organs[organ]]
-        official = published.is_official_test(organ, zip(ids, scorer.references, strict=True))
-        scores["published"] = published.published_rows(organ) if official else []
-        scores["best_published"] = published.against_best(organ, scores) if official else {}
-    notices += _about_scores(split, organs)
-    return {
+    rows: dict[str, dict[str, Any]] = {name: {} for name in systems}
+    for organ, own in ours.items():
+        by_system: dict[tuple[str, bool], list[Tally]] = {}
+        for each, tally in tallies:
+            if each.organ == organ:
+                by_system.setdefault((each.name, each.beside), []).append(tally)
+        by_name, beside = _organ_scores(split, own, by_system, baselines[organ], aligned)
+        organs[organ] = by_name[first] | beside
+        for name, scores in by_name.items():
+            rows[name][organ] = scores
+    warnings += notices.about_scores(split, organs)
+    warnings += (notice for name in rows for notice in notices.about_blind(name, rows[name]))
+    document = {
         "format_version": FORMAT_VERSION,
-        "system": system.name,
-        "drafts": asdict(system.origin),
+        "system": first,
+        "drafts": asdict(seeds[0].origin),
         "split": split.name,
         "language": split.dataset.language,
         "organs": organs,
+        "systems": [
+            {"name": name, "seeds": [*map(_described, systems[name])], "organs": scores}
+            for name, scores in rows.items()
+        ],
         "meteor_status": meteor_status,
-        "signature": _signature(split, system, list(organs), aligned is not None),
-        "warnings": [asdict(notice) for notice in notices],
+        "signature": _signature(split, seeds, list(organs), aligned is not None),
+        "warnings": [asdict(notice) for notice in warnings],
     }
+    return Assessment(document, tallies)
 
 
-def _probabilities(split: Split, organ: str, system: System) -> list[float]:
-    return [system.lesion_probabilities.get(case.id, math.nan) for case in split.organs[organ]]
+def _arranged(split: Split, systems: Systems) -> tuple[list[OrganDrafts], list[Notice]]:
+    """Every system's drafts of the organs that the first has, and what is odd about them."""
+    drafted: list[OrganDrafts] = []
+    warnings: list[Notice] = []
+    for name, seeds in systems.items():
+        arranged = [split.arrange(seed.drafts, seed.source) for seed in seeds]
+        if any(texts.keys() != arranged[0].keys() for texts in arranged):
+            raise CurdnetError(
+                f"The seeds of {name} have drafts of different organs. Name them apart."
+            )
+        organs = arranged[0].keys() & ({each.organ for each in drafted} or split.organs)
+        if not organs:
+            raise CurdnetError(
+                f"{name} and {drafted[0].name} have no organ in common to compare on."
+            )
+        for seed, texts in zip(seeds, arranged, strict=True):
+            warnings += notices.about_coverage(split, {seed.source: texts})
+            warnings += filter(None, [notices.about_copying(split, seed)])
+            drafted += (
+                OrganDrafts(name, seed, False, o, t) for o, t in texts.items() if o in organs
+            )
+        consensus = [seed.consensus for seed in seeds if seed.consensus]
+        for seed in consensus if len(consensus) == len(seeds) else ():
+            texts = split.arrange(seed.drafts)
+            drafted += (
+                OrganDrafts(name, seed, True, o, t) for o, t in texts.items() if o in organs
+            )
+        warnings += notices.about_seeds(name, seeds)
+    return drafted, warnings
+
+
+def _tally(split: Split, each: OrganDrafts, aligned: Aligned) -> Tally:
+    ids, system = [case.id for case in split.organs[each.organ]], each.system
+    probabilities = [system.lesion_probabilities.get(id, math.nan) for id in ids]
+    organs = [system.organs[id] for id in ids] if system.organs.keys() >= set(ids) else []
+    return split.scorer(each.organ).tally(each.drafts, aligned, probabilities, organs)
+
+
+def _organ_scores(
+    split: Split,
+    ours: Sequence[OrganDrafts],
+    by_system: Mapping[tuple[str, bool], Sequence[Tally]],
+    baselines: Mapping[str, Sequence[list[str]]],
+    aligned: Aligned,
+) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
+    """Each system's scores by name, and what stands beside the first one's."""
+    organ, first = ours[0].organ, ours[0].name
+    scorer, ids = split.scorer(organ), [case.id for case in split.organs[organ]]
+    official = published.is_official_test(organ, zip(ids, scorer.references, strict=True))
+    control = {n: [scorer.tally(d, aligned) for d in seeds] for n, seeds in baselines.items()}
+    main = {name: seeds for (name, beside), seeds in by_system.items() if not beside}
+    rivals = {name: paired_test(main[first], main[name]) for name in main if name != first}
+    by_name = {}
+    for name, seeds in main.items():
+        scores = by_name[name] = scorer.summary(OverSeeds(seeds))
+        consensus = by_system.get((name, True))
+        scores["consensus"] = consensus and scorer.summary(OverSeeds(consensus))
+        scores["against_blind"] = (
+            paired_test(seeds, control["blind"]) if "blind" in control else None
+        )
+        scores["best_published"] = published.against_best(organ, scores) if official else {}
+        scores["verdict"] = verdict(scores, rivals if name == first else {})
+    summaries = {n: scorer.summary(OverSeeds(t), intervals=False) for n, t in control.items()}
+    stated = [category for category in scorer.categories if category]
+    return by_name, {
+        "controls": dict.fromkeys(CONTROLS) | summaries | {"novel": _novel(split, ours, aligned)},
+        "comparisons": rivals,
+        "published": published.published_rows(organ) if official else [],
+        "categories": {"cases": len(stated), "scales": sorted({found.scale for found in stated})},
+    }
 
 
 def _baselines(
     split: Split,
-    organ: str,
-    drafts: list[str],
-    nearest: Mapping[str, list[str]],
-    notices: list[Notice],
-) -> dict[str, list[str]]:
-    """The drafts of the controls that can be had."""
-    dataset, found = split.dataset, {}
-    if training := [dataset.reference(c) for c in dataset.split("train") if c.organ == organ]:
-        found["blind"] = [controls.blind_report(training, split.reading.words)] * len(drafts)
-    else:
-        notices.append(Notice("no_blind", f"{organ} has no training reports for a Blind control."))
-    if len(drafts) > 1:
-        found["shuffled"] = controls.shuffled(drafts)
-    if organ in nearest:
-        found["nearest"] = nearest[organ]
-    return found
+    ours: Mapping[str, Sequence[OrganDrafts]],
+    seeds: Sequence[System],
+    warnings: list[Notice],
+) -> dict[str, dict[str, list[list[str]]]]:
+    """By organ, the drafts of the controls that can be had, for each seed that they depend on."""
+    dataset = split.dataset
+    nearest = [split.arrange(s.nearest) for s in seeds] if all(s.nearest for s in seeds) else []
+    baselines: dict[str, dict[str, list[list[str]]]] = {organ: {} for organ in ours}
+    for organ, found in baselines.items():
+        cases = len(split.organs[organ])
+        if training := [dataset.reference(case) for case in dataset.split("train", [organ])]:
+            found["blind"] = [[controls.blind_report(training, split.reading.words)] * cases]
+        else:
+            message = f"{organ} has no training reports for a Blind control."
+            warnings.append(Notice("no_blind", message))
+        if cases > 1:
+            found["shuffled"] = [controls.shuffled(each.drafts) for each in ours[organ]]
+        if nearest:
+            found["nearest"] = [texts[organ] for texts in nearest]
+    if not nearest:
+        message = (
+            "The Nearest control is not scored: it needs a run's own drafts, from a model that "
+            "has a matcher and a case bank."
+        )
+        warnings.append(Notice("no_nearest", message))
+    return baselines
 
 
-def _novel(
-    split: Split, organ: str, drafts: list[str], aligned: Mapping[meteor.Pair, list[float]] | None
-) -> dict[str, Any] | None:
-    dataset, cases = split.dataset, split.organs[organ]
+def _novel(split: Split, seeds: Sequence[OrganDrafts], aligned: Aligned) -> dict[str, Any] | None:
+    dataset, cases = split.dataset, split.organs[seeds[0].organ]
     seen = {dataset.reference(case) for case in dataset.split("train")}
     places = [place for place, case in enumerate(cases) if dataset.reference(case) not in seen]
     if not places:
         return None
     scorer = split.scorer_of([cases[place] for place in places])
-    return scorer.summary(scorer.tally([drafts[place] for place in places], aligned))
+    tallies = [scorer.tally([seed.drafts[place] for place in places], aligned) for seed in seeds]
+    return scorer.summary(OverSeeds(tallies))
 
 
-def _about_coverage(split: Split, systems: Mapping[str, Mapping[str, list[str]]]) -> list[Notice]:
-    notices = []
-    for name, drafts in systems.items():
-        empty: list[str] = []
-        for organ, cases in split.organs.items():
-            if organ in drafts:
-                empty += (c.id for c, d in zip(cases, drafts[organ], strict=True) if not d.strip())
-            else:
-                ids = name_ids([case.id for case in cases])
-                message = f"{name} has no draft of any {organ} case, so it is not scored: {ids}."
-                notices.append(Notice("organ_without_drafts", message))
-        if empty:
-            message = f"{name} has empty drafts, and they are scored as such: {name_ids(empty)}."
-            notices.append(Notice("empty_drafts", message))
-    return notices
+def _described(system: System) -> dict[str, Any]:
+    training = system.training and asdict(system.training)
+    return {"source": system.source, "drafts": asdict(system.origin), "training": training}
 
 
-def _about_copying(split: Split, system: System) -> Notice | None:
-    """A file often holds the truth beside the drafts, and the wrong column scores perfectly."""
-    if system.origin.column is None:
-        return None
-    cases = [case for case in split.dataset.split(split.name) if case.id in system.drafts]
-    copied = sum(
-        "".join(system.drafts[case.id].split())
-        in ("".join(text.split()) for text in (case.report, case.masked))
-        for case in cases
-    )
-    if copied < _COPIED_SHARE * len(cases):
-        return None
-    message = (
-        f"{copied} of the {len(cases)} drafts in the column '{system.origin.column}' of "
-        f"{system.name} are the reference reports themselves. If the drafts are in another "
-        "column, name it with --column report=NAME."
-    )
-    return Notice("drafts_are_references", message)
-
-
-def _about_scores(split: Split, organs: Mapping[str, Mapping[str, Any]]) -> list[Notice]:
-    notices = []
-    if unread := ", ".join(organ for organ, scores in organs.items() if not scores["findings"]):
-        message = (
-            f"Findings are not scored for {unread}: no lexicon covers that in the reports' "
-            f"language ({split.dataset.language}). Give one with --lexicon FILE."
-        )
-        notices.append(Notice("no_lexicon", message))
-    quoted = any(scores["published"] for scores in organs.values())
-    if quoted and split.segmenter.signature != published.OFFICIAL_WORDS:
-        message = (
-            "These are the official test cases, but words were cut without the benchmark's own "
-            "key_technical_words.txt, so the text metrics differ from the published protocol. "
-            "Index the benchmark's folder as it is distributed."
-        )
-        notices.append(Notice("other_dictionary", message))
-    return notices
-
-
-def _signature(split: Split, system: System, organs: Sequence[str], with_meteor: bool) -> str:
+def _signature(
+    split: Split, seeds: Sequence[System], organs: Sequence[str], with_meteor: bool
+) -> str:
     cases = [case for organ in organs for case in split.organs[organ]]
     references = files.digest(sorted((c.id, split.dataset.reference(c)) for c in cases))
     masked = "no" if split.dataset.benchmark else "yes"
-    origin = system.origin
-    made = {"model": origin.model_id, "decode": origin.decode, "organ": origin.organ}
+    fields = {"model": "model_id", "decode": "decode", "organ": "organ"}
+    made = {
+        name: ",".join(dict.fromkeys(filter(None, (getattr(s.origin, field) for s in seeds))))
+        for name, field in fields.items()
+    }
     return (
         f"split:{split.name}|cases:{len(cases)}|refs:{references[:8]}|masked:{masked}|"
         + protocol(split.segmenter, split.lexicon, with_meteor)

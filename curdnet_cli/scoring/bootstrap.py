@@ -40,9 +40,37 @@ class Tally:
         blocks = [self._score(weights) for weights in _weights(self.units)]
         return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
+    @cached_property
+    def by_case(self) -> Scores:
+        """Each metric as it would be if a case were scored alone."""
+        parts = (statistic.score(statistic.rows) for statistic in self.statistics)
+        return {name: values for part in parts for name, values in part.items()}
+
     def _score(self, weights: np.ndarray) -> Scores:
         parts = (statistic.score(weights @ statistic.rows) for statistic in self.statistics)
         return {name: values for part in parts for name, values in part.items()}
+
+
+class OverSeeds:
+    """The mean of one system's tallies, one for each seed that it was trained with.
+
+    A resample draws the seeds anew as well as the cases, so that luck in training counts as noise.
+    """
+
+    def __init__(self, tallies: Sequence[Tally], random: np.random.Generator | None = None) -> None:
+        self.tallies, random = tallies, random or np.random.default_rng(SEED + 1)
+        self._drawn = random.integers(len(tallies), size=(len(tallies), RESAMPLES))
+        self.by_seed = {
+            name: [tally.scores.get(name, np.nan) for tally in tallies]
+            for name in tallies[0].scores
+        }
+        self.scores = {name: float(np.mean(values)) for name, values in self.by_seed.items()}
+
+    @cached_property
+    def resampled(self) -> Scores:
+        defined = (name for name, score in self.scores.items() if not np.isnan(score))
+        stacked = {n: np.array([tally.resampled[n] for tally in self.tallies]) for n in defined}
+        return {n: np.take_along_axis(s, self._drawn, 0).mean(axis=0) for n, s in stacked.items()}
 
 
 def _weights(units: np.ndarray) -> Iterator[np.ndarray]:
@@ -71,28 +99,21 @@ def interval(values: np.ndarray) -> list[float] | None:
 def paired_test(first: Sequence[Tally], second: Sequence[Tally]) -> dict[str, Mapping[str, Any]]:
     """For each metric: first minus second, its interval, and a two-sided bootstrap p-value.
 
-    A side is one tally for each seed that it was trained with, and scores their mean. Both sides
-    see the same resampled cases, and each resamples its own seeds, so that luck in training counts
-    as noise too.
+    A side is one tally for each of its seeds. Both sides see the same resampled cases, and each
+    resamples its own seeds.
     """
     random = np.random.default_rng(SEED + 1)
-    sides = [(s, random.integers(len(s), size=(len(s), RESAMPLES))) for s in (first, second)]
+    ours, theirs = OverSeeds(first, random), OverSeeds(second, random)
     tests: dict[str, Mapping[str, Any]] = {}
-    for name in first[0].scores:
-        if any(np.isnan(tally.scores.get(name, np.nan)) for tally in (*first, *second)):
-            continue
-        ours, theirs = (
-            np.take_along_axis(np.array([t.resampled[name] for t in side]), seeds, 0).mean(axis=0)
-            for side, seeds in sides
-        )
+    for name in filter(theirs.resampled.__contains__, ours.resampled):
+        gaps = ours.resampled[name] - theirs.resampled[name]
         # Rounding keeps equal systems equal, in whatever order their seeds were summed.
-        gaps = (ours - theirs)[~np.isnan(ours - theirs)].round(12)
+        gaps = gaps[~np.isnan(gaps)].round(12)
         tail = min((gaps <= 0).sum(), (gaps >= 0).sum())
-        means = [float(np.mean([tally.scores[name] for tally in side])) for side, _ in sides]
         tests[name] = {
-            "first": means[0],
-            "second": means[1],
-            "difference": means[0] - means[1],
+            "first": ours.scores[name],
+            "second": theirs.scores[name],
+            "difference": ours.scores[name] - theirs.scores[name],
             "interval": interval(gaps),
             "p": min(1.0, float(2 * (tail + 1) / (len(gaps) + 1))),
         }

@@ -44,13 +44,17 @@ def finding_errors(said: Set[str], true: Set[str], *, side_blank: bool = False) 
     return FindingErrors(frozenset(missed), frozenset(invented), frozenset(wrong))
 
 
+def draft_errors(draft: str, said: Set[str], true: Set[str]) -> FindingErrors:
+    return finding_errors(said, true, side_blank="_Side_" in draft)
+
+
 def error_statistic(
     drafts: Sequence[str], said: Sequence[Set[str]], true: Sequence[Set[str]]
 ) -> Statistic:
     """`error_free` and, among one-sided lesions, `side_named` and the `side_accuracy` of those."""
     rows = []
     for draft, ours, theirs in zip(drafts, said, true, strict=True):
-        clean = not finding_errors(ours, theirs, side_blank="_Side_" in draft)
+        clean = not draft_errors(draft, ours, theirs)
         named, side = _sides(ours, "lesion"), _sides(theirs, "lesion")
         one_sided = len(side) == 1
         rows.append([1, clean, one_sided, one_sided and bool(named), one_sided and named == side])

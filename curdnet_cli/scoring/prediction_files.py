@@ -1,10 +1,13 @@
 """Anyone's predictions, from a file as they saved it."""
 
 import json
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from curdnet_cli.corpus.cases import Dataset
 from curdnet_cli.corpus.entries import Place, counted, printable
@@ -14,6 +17,7 @@ from curdnet_cli.corpus.tables.table_files import decode, read_sheets
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.progress import SILENT, Progress
 from curdnet_cli.scoring.predictions import Origin, System, name_ids
+from curdnet_cli.text.organs import canonical_organ
 
 MAX_DRAFT_CHARACTERS = 20_000
 
@@ -31,6 +35,15 @@ _DRAFT_NAMES = (
     ["finding", "findings", "caption", "text"],
 )
 _NAMES: Mapping[str, Ranks] = {"id": _ID_NAMES, "report": _DRAFT_NAMES}
+_OPTIONAL_NAMES: Sequence[Ranks] = ([["predictedorgan", "predorgan"], ["organ"]], [["confidence"]])
+
+
+class _Row(NamedTuple):
+    place: Place
+    id: str
+    draft: str
+    organ: str
+    confidence: str
 
 
 def read_predictions(
@@ -49,31 +62,39 @@ def read_predictions(
         raise CurdnetError(f"{path}: {error}") from error
     resolve = _id_resolver(dataset)
     faults = {
-        "Rows with no id": [str(place) for place, id, _ in rows if not id],
+        "Rows with no id": [str(row.place) for row in rows if not row.id],
         "Repeated ids": [
-            id for id, times in Counter(resolve(id) for _, id, _ in rows if id).items() if times > 1
+            id for id, times in Counter(resolve(r.id) for r in rows if r.id).items() if times > 1
         ],
         f"Drafts longer than the limit of {MAX_DRAFT_CHARACTERS:,} characters": [
-            id for _, id, draft in rows if len(draft) > MAX_DRAFT_CHARACTERS
+            row.id for row in rows if len(row.draft) > MAX_DRAFT_CHARACTERS
         ],
         "Drafts with half of a Unicode character": [
-            id for _, id, draft in rows if printable(draft) != draft
+            row.id for row in rows if printable(row.draft) != row.draft
         ],
     }
     if listed := [f"\n  {fault}: {name_ids(names)}." for fault, names in faults.items() if names]:
         raise CurdnetError(f"{path} needs exactly one draft for each case.{''.join(listed)}")
-    drafts = {resolve(id): draft for _, id, draft in rows}
+    drafts = {resolve(row.id): row.draft for row in rows}
     if dataset.language == "zh" and _are_cut_into_words(list(drafts.values())):
         progress.warn(
             f"The drafts in {path} have spaces between their words. Those were removed, since "
             "scoring cuts plain text into words itself."
         )
         drafts = {id: re.sub(r"\s+", "", draft) for id, draft in drafts.items()}
-    return System(str(path), drafts, Origin(column=column))
+    organs = {resolve(row.id): canonical_organ(printable(row.organ)) for row in rows if row.organ}
+    if set(dataset.organs).isdisjoint(organs.values()):
+        organs = {}  # the column holds codes of the author's own
+    confidences = {}
+    for row in rows:
+        with suppress(ValueError):
+            if math.isfinite(confidence := float(row.confidence.replace(",", "."))):
+                confidences[resolve(row.id)] = confidence
+    return System(str(path), drafts, Origin(column=column), organs=organs, confidences=confidences)
 
 
-def _rows(path: Path, names: Mapping[str, Ranks]) -> tuple[str, list[tuple[Place, str, str]]]:
-    """The header of the drafts' column, and each row's place, id and draft."""
+def _rows(path: Path, names: Mapping[str, Ranks]) -> tuple[str, list[_Row]]:
+    """The header of the drafts' column, and the rows."""
     chosen = {role: ",".join(n for rank in ranks for n in rank) for role, ranks in names.items()}
     sheets = _keyed_json(path, names["id"]) or [
         sheet for sheet in read_sheets(path, chosen) if sheet.rows or sheet.problems
@@ -87,7 +108,10 @@ def _rows(path: Path, names: Mapping[str, Ranks]) -> tuple[str, list[tuple[Place
     for sheet in with_ids:
         id, draft = (_column(sheet, role, names[role]) for role in ("id", "report"))
         headers.append(sheet.header[draft])
-        rows += [(place, cells[id], cells[draft]) for place, cells in sheet.rows]
+        optional = [_matches(sheet.header, ranks) for ranks in _OPTIONAL_NAMES]
+        for place, cells in sheet.rows:
+            organ, confidence = (cells[found[0]] if found else "" for found in optional)
+            rows.append(_Row(place, cells[id], cells[draft], organ, confidence))
     if not rows:
         raise CurdnetError("It holds no predictions.")
     return ", ".join(dict.fromkeys(headers)), rows

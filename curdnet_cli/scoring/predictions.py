@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from curdnet_cli.corpus.cases import SPLITS, Dataset
 from curdnet_cli.corpus.entries import some
@@ -25,10 +26,23 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class System:
-    """Whose drafts they are, the drafts, and what came with them. All are by case id."""
+class Training:
+    """How the model behind some drafts was trained."""
 
-    name: str
+    backbone: str
+    seed: int
+    preset: str
+    """The preset that the settings are closest to."""
+    changed: Mapping[str, Any]
+    """The settings that differ from that preset's, apart from the backbone and the seed."""
+    settings: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class System:
+    """The drafts of one run or file, and what came with them. All are by case id."""
+
+    source: str
     drafts: Drafts
     origin: Origin = Origin()
     nearest: Drafts = field(default_factory=dict)
@@ -36,6 +50,14 @@ class System:
     lesion_probabilities: Mapping[str, float] = field(default_factory=dict)
     consensus: "System | None" = None
     """The same model's consensus drafts, if these are grounded ones."""
+    organs: Mapping[str, str] = field(default_factory=dict)
+    """The organ that each draft was written for."""
+    confidences: Mapping[str, float] = field(default_factory=dict)
+    training: Training | None = None
+
+
+Systems = Mapping[str, Sequence[System]]
+"""By name, one for each seed. The first name is the one that the others are set against."""
 
 
 def name_ids(ids: Sequence[str]) -> str:

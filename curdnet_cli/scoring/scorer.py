@@ -4,14 +4,16 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from statistics import stdev
 from typing import Any
 
 import numpy as np
 
-from curdnet_cli.scoring import clinical, draft_errors, text
+from curdnet_cli.scoring import categories, clinical, draft_errors, text
 from curdnet_cli.scoring.bootstrap import (
     RESAMPLES,
     SEED,
+    OverSeeds,
     Scores,
     Statistic,
     Tally,
@@ -44,7 +46,14 @@ METRICS = {
     "side_named": "Side named",
     "side_accuracy": "Side right",
     "lesion_calibration": "Calibration error",
+    "wrong_organ": "Wrong organ",
+    "category_named": "Category named",
+    "category_accuracy": "Same category",
+    "category_exact": "Same category and letter",
+    "category_kappa": "Category kappa",
+    "category_too_low": "Category too low",
 }
+LOWER_IS_BETTER = {"lesion_calibration", "wrong_organ", "wrong_organ_drafts", "category_too_low"}
 
 
 class Reading:
@@ -55,6 +64,7 @@ class Reading:
         self.words = cache(segmenter.words)
         self.findings = cache(reader.read)
         self.finding_names = reader.names
+        self.category = cache(categories.read_category)
 
 
 class Scorer:
@@ -72,6 +82,7 @@ class Scorer:
         self.finding_names = reading.finding_names(organ)
         self._words = [reading.words(reference) for reference in references]
         self._findings = self.findings(references)
+        self.categories = [reading.category(reference) for reference in references]
         self._cider = text.Cider(self._words)
         self._units = resampling_units(patients or [None] * len(references))
 
@@ -90,7 +101,9 @@ class Scorer:
         drafts: Sequence[str],
         aligned: Mapping[Pair, Sequence[float]] | None = None,
         lesion_probabilities: Sequence[float] = (),
+        organs: Sequence[str] = (),
     ) -> Tally:
+        """`organs` are those that the drafts were written for, if the system says."""
         words = [self.reading.words(draft) for draft in drafts]
         statistics = [
             Statistic(text.bleu_statistics(words, self._words), _bleu),
@@ -108,9 +121,14 @@ class Scorer:
         if lesion_probabilities and "lesion" in self.finding_names:
             truths = ["lesion" in true for true in self._findings]
             statistics.append(draft_errors.calibration_statistic(lesion_probabilities, truths))
+        if any(self.categories):
+            stated = [self.reading.category(draft) for draft in drafts]
+            statistics.append(categories.category_statistic(stated, self.categories))
+        if organs:
+            statistics.append(mean_of("wrong_organ", [organ != self.organ for organ in organs]))
         return Tally(statistics, self._units)
 
-    def summary(self, tally: Tally, *, intervals: bool = True) -> dict[str, Any]:
+    def summary(self, tally: Tally | OverSeeds, *, intervals: bool = True) -> dict[str, Any]:
         """A tally as JSON. A score that is undefined, or was not computed, is None."""
 
         def describe(keys: Mapping[str, str]) -> dict[str, Any]:
@@ -119,6 +137,9 @@ class Scorer:
             described: dict[str, Any] = dict.fromkeys(keys) | known
             if intervals:
                 described["intervals"] = {n: interval(tally.resampled[keys[n]]) for n in known}
+            if isinstance(tally, OverSeeds) and len(tally.tallies) > 1:
+                described["by_seed"] = {name: tally.by_seed[keys[name]] for name in known}
+                described["sd"] = {name: stdev(tally.by_seed[keys[name]]) for name in known}
             return described
 
         findings = {
@@ -127,7 +148,9 @@ class Scorer:
             for name in self.finding_names
         }
         metrics = describe({name: name for name in METRICS})
-        return {"cases": len(self.references), **metrics, "findings": findings}
+        cases, wrong = len(self.references), metrics["wrong_organ"]
+        counts = {"cases": cases, "wrong_organ_drafts": wrong and round(wrong * cases, 1)}
+        return {**counts, **metrics, "findings": findings}
 
 
 def resampling_units(patients: Sequence[str | None]) -> np.ndarray:

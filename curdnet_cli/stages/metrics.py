@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from curdnet_cli.progress import SILENT, Progress
 from curdnet_cli.report import formats
 from curdnet_cli.report.evidence import DIRECTIONS, Evidence
 from curdnet_cli.report.examples import CASES_HEADER, scored_cases
+from curdnet_cli.report.folder import DOCUMENT, listing, results_folder
 from curdnet_cli.report.overlays import Gallery, galleries
 from curdnet_cli.run import directory
 from curdnet_cli.run.dataset import read_dataset
@@ -24,7 +26,7 @@ from curdnet_cli.scoring.meteor import TIMEOUT_SECONDS
 from curdnet_cli.scoring.shortcuts import shortcut_scores
 from curdnet_cli.scoring.split import Split
 from curdnet_cli.stages.finder_checks import FinderChecks, read_finder_checks
-from curdnet_cli.stages.systems import file_system, made_with_drafts, other_system, own_system
+from curdnet_cli.stages.systems import Source, drafted_by_own_model, made_with_drafts, read_systems
 from curdnet_cli.storage import files
 from curdnet_cli.storage.spreadsheet import write_csv
 
@@ -32,10 +34,10 @@ from curdnet_cli.storage.spreadsheet import write_csv
 @dataclass(frozen=True)
 class MetricsOptions:
     split: str = "test"
-    predictions: Path | None = None
-    """Anyone's predictions, in place of the run's own."""
-    compare: tuple[Path, ...] = ()
-    """Other runs, or files of predictions."""
+    sources: tuple[Source, ...] = ()
+    """The runs and files to score. With none, the run's own drafts are scored."""
+    output: Path | None = None
+    """A folder to write to, in place of the run's `metrics/`."""
     lexicon: Path | None = None
     """In place of the one that the run's model was trained with."""
     meteor: bool = True
@@ -52,41 +54,35 @@ def report_metrics(
     with run.working():
         dataset = read_dataset(run)
         split = Split(dataset, options.split, options.lexicon or run_lexicon(run))
-        if options.predictions is None:
-            system = own_system(run, dataset, split.name)
-            checks = read_finder_checks(run, dataset, split.name, progress)
-            inputs = [directory.predictions(split.name)]
-        else:
-            system = file_system(options.predictions, dataset, options.columns, progress)
-            checks, inputs = FinderChecks(), []
-        others = [
-            other_system(path, split, options.columns, progress)
-            for path in dict.fromkeys(options.compare)
-        ]
-        timeout = options.meteor_timeout if options.meteor else None
-        document = assess(split, system, others, meteor_timeout=timeout, progress=progress)
-        for organ, scores in document["organs"].items():
-            scores["shortcuts"] = shortcut_scores(split, organ, checks.trials)
-        document["boxes"] = box_scores(checks.scans)
-        document["warnings"] += map(asdict, checks.notices)
-        cases = scored_cases(split, split.arrange(system.drafts))
+        sources = options.sources or (Source(run.root),)
+        with _folder(run, options) as folder:
+            systems = read_systems(run, sources, split, options.columns, progress)
+            checks = FinderChecks()
+            if sources[0].is_run(run):
+                checks = read_finder_checks(run, dataset, split.name, progress)
+            timeout = options.meteor_timeout if options.meteor else None
+            assessment = assess(split, systems, meteor_timeout=timeout, progress=progress)
+            document = assessment.document
+            for organ, scores in document["organs"].items():
+                scores["shortcuts"] = shortcut_scores(split, organ, checks.trials)
+            document["boxes"] = box_scores(checks.scans)
+            document["warnings"] += map(asdict, checks.notices)
+            cases = scored_cases(split, assessment.tallies)
 
-        settings = _settings(run, options)
-        with run.publish(METRICS, settings=settings, inputs=[DATASET, *inputs]) as folder:
             files.write_text(folder / "metrics.md", formats.markdown(document))
             files.write_text(folder / "metrics.tex", formats.latex(document))
+            files.write_text(folder / "table.tex", formats.main_latex(document))
             write_csv(folder / "metrics.csv", formats.SCORES_HEADER, formats.score_rows(document))
-            write_csv(folder / "cases.csv", CASES_HEADER, (case.row() for case in cases))
+            write_csv(folder / "cases.csv", CASES_HEADER, (c.row() for own in cases for c in own))
             if checks.scans:
                 write_csv(folder / "boxes.csv", BOXES_HEADER, (scan.row() for scan in checks.scans))
             if options.html:
-                from curdnet_cli.report.page import render_page
+                from curdnet_cli.report.page import write_page  # matplotlib is slow to import
 
                 evidence, pictures = _evidence(run, options), _galleries(run, options, checks)
-                page = render_page(document, split, cases, evidence, pictures, progress)
-                files.write_text(folder / "report.html", page)
-            document["files"] = sorted(["metrics.json", *(path.name for path in folder.iterdir())])
-            files.write_json(folder / "metrics.json", document)
+                write_page(folder, document, split, cases[0], evidence, pictures, progress)
+            document["files"] = sorted([DOCUMENT, *listing(folder)])
+            files.write_json(folder / DOCUMENT, document)
     return document
 
 
@@ -97,7 +93,7 @@ def metrics_are_current(run: Run, options: MetricsOptions) -> bool:
 
 def read_metrics(run: Run) -> dict[str, Any]:
     run.require(METRICS)
-    path = run.path(METRICS) / "metrics.json"
+    path = run.path(METRICS) / DOCUMENT
     document = files.read_json(path)
     files.check_version(document.get("format_version"), FORMAT_VERSION, path)
     return document
@@ -109,9 +105,11 @@ def _settings(run: Run, options: MetricsOptions) -> dict[str, Any]:
     lexicon = options.lexicon or run_lexicon(run)
     return {
         "split": options.split,
-        "predictions": options.predictions and files.file_digest(options.predictions),
+        "sources": [
+            [source.name, str(source.path), _drafts_digest(source.path, options.split)]
+            for source in options.sources
+        ],
         "columns": dict(options.columns),
-        "compare": [[str(path), _drafts_digest(path, options.split)] for path in options.compare],
         "lexicon": lexicon and files.file_digest(lexicon),
         "meteor": options.meteor and shutil.which("java") is not None,
         "html": options.html,
@@ -123,8 +121,18 @@ def _settings(run: Run, options: MetricsOptions) -> dict[str, Any]:
     }
 
 
-def _drafts_digest(path: Path, split: str) -> str:
-    return files.file_digest(path if path.is_file() else path / directory.predictions(split).path)
+def _drafts_digest(path: Path, split: str) -> str | None:
+    drafts = path / directory.predictions(split).path if path.is_dir() else path
+    return files.file_digest(drafts) if drafts.is_file() else None
+
+
+def _folder(run: Run, options: MetricsOptions) -> AbstractContextManager[Path]:
+    if options.output and options.output.resolve() != run.path(METRICS).resolve():
+        return results_folder(options.output)
+    drafts = directory.predictions(options.split)
+    own = not options.sources or any(source.is_run(run) for source in options.sources)
+    inputs = [DATASET, drafts] if own and run.is_current(drafts) else [DATASET]
+    return run.publish(METRICS, settings=_settings(run, options), inputs=inputs)
 
 
 def _galleries(run: Run, options: MetricsOptions, checks: FinderChecks) -> list[Gallery] | str:
@@ -152,7 +160,7 @@ def _evidence(run: Run, options: MetricsOptions) -> Evidence:
         return Evidence.absent(
             "These drafts were not made by this run's model, so there is no training to show. "
             f"Run `{TRAINING.command}` and `{directory.predictions(split).command}`, then "
-            f"`{METRICS.command}` without --predictions."
+            f"`{METRICS.command}` with that run as the first system."
         )
     try:
         history = read_history(run)
@@ -178,8 +186,5 @@ def _evidence(run: Run, options: MetricsOptions) -> Evidence:
 
 
 def _drafted_by_own_model(run: Run, options: MetricsOptions) -> bool:
-    if options.predictions is not None:
-        return False
-    drafter = run.require(directory.predictions(options.split)).settings["model_id"]
-    manifest = run.path(MODEL) / "manifest.json"
-    return manifest.is_file() and files.read_json(manifest).get("model_id") == drafter
+    first = not options.sources or options.sources[0].is_run(run)
+    return first and drafted_by_own_model(run, options.split)

@@ -1,7 +1,7 @@
 """The drafts to score: a run's own, another run's, or anyone's from a file."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from curdnet_cli.corpus.cases import Dataset
@@ -9,10 +9,41 @@ from curdnet_cli.errors import CurdnetError
 from curdnet_cli.progress import Progress
 from curdnet_cli.run import directory
 from curdnet_cli.run.dataset import read_dataset
-from curdnet_cli.run.directory import Artifact, Run
-from curdnet_cli.scoring.predictions import Origin, System
+from curdnet_cli.run.directory import MODEL, Artifact, Run
+from curdnet_cli.scoring.predictions import Origin, System, Systems, Training
 from curdnet_cli.scoring.split import Split
 from curdnet_cli.storage import files
+
+
+@dataclass(frozen=True)
+class Source:
+    """A run or a file of predictions. Sources that share a name are seeds of one system."""
+
+    path: Path
+    name: str | None = None
+
+    def is_run(self, run: Run) -> bool:
+        return self.path.resolve() == run.root.resolve()
+
+
+def read_systems(
+    run: Run,
+    sources: Sequence[Source],
+    split: Split,
+    columns: Mapping[str, str],
+    progress: Progress,
+) -> Systems:
+    """`run` holds the cases that every source must have drafted."""
+    systems: dict[str, dict[Path, System]] = {}
+    for source in sources:
+        if source.is_run(run):
+            system = _own_system(run, split)
+        elif source.path.is_dir():
+            system = _other_system(Run(source.path), split)
+        else:
+            system = _file_system(source.path, split.dataset, columns, progress)
+        systems.setdefault(source.name or str(source.path), {})[source.path.resolve()] = system
+    return {name: list(seeds.values()) for name, seeds in systems.items()}
 
 
 def read_drafts(run: Run, split: str) -> dict[str, str]:
@@ -31,49 +62,68 @@ def made_with_drafts(run: Run, split: str, artifact: Artifact) -> bool:
     return (ours.model_id, ours.organ) == (theirs.model_id, theirs.organ)
 
 
-def own_system(run: Run, dataset: Dataset, split: str) -> System:
+def drafted_by_own_model(run: Run, split: str) -> bool:
+    drafter = _origin(run, directory.predictions(split)).model_id
+    manifest = run.path(MODEL) / "manifest.json"
+    return manifest.is_file() and files.read_json(manifest).get("model_id") == drafter
+
+
+def _own_system(run: Run, split: Split) -> System:
     try:
-        system = _stored_system(run, directory.predictions(split), dataset)
+        return _run_system(run, split.dataset, split)
     except CurdnetError as error:
         hint = "To score drafts that were made elsewhere, give --predictions FILE."
         raise CurdnetError(f"{error} {hint}") from error
-    consensus = directory.predictions(split, "consensus")
-    if system.origin.decode == "grounded" and made_with_drafts(run, split, consensus):
-        return replace(system, consensus=_stored_system(run, consensus, dataset))
-    return system
 
 
-def file_system(
+def _file_system(
     path: Path, dataset: Dataset, columns: Mapping[str, str], progress: Progress
 ) -> System:
     from curdnet_cli.scoring.prediction_files import read_predictions  # pandas is slow to import
 
+    if not path.exists():
+        raise CurdnetError(f"{path} does not exist. Name a run or a file of predictions.")
     system = read_predictions(path, dataset, progress, columns)
     progress.note(f"Read the drafts in {path} from the column '{system.origin.column}'.")
     return system
 
 
-def other_system(
-    path: Path, split: Split, columns: Mapping[str, str], progress: Progress
-) -> System:
-    if path.is_file():
-        return file_system(path, split.dataset, columns, progress)
-    if not path.is_dir():
-        raise CurdnetError(f"There is no run or file {path} to compare with.")
-    other = Run(path)
+def _other_system(other: Run, split: Split) -> System:
     try:
-        drafts, dataset = read_drafts(other, split.name), read_dataset(other)
+        dataset = read_dataset(other)
+        system = _run_system(other, dataset, split)
     except CurdnetError as error:
-        raise CurdnetError(f"{error} Give that command `--run {path}`.") from error
+        raise CurdnetError(f"{error} Give that command `--run {other.root}`.") from error
     theirs = {case.id: (case.organ, case.report) for case in dataset.split(split.name)}
     shared = {organ for organ, _ in theirs.values()} & split.organs.keys()
     ours = {c.id: (organ, c.report) for organ in shared for c in split.organs[organ]}
-    if ours != {id: case for id, case in theirs.items() if case[0] in shared}:
+    if not ours or ours != {id: case for id, case in theirs.items() if case[0] in shared}:
         raise CurdnetError(
-            f"{path} has other {split.name} cases or reports than this run, and a paired test "
-            "needs the same. Index both runs from the same data, with the same seed."
+            f"{other.root} has other {split.name} cases or reports than this run, and a paired "
+            "test needs the same. Index both runs from the same data, with the same seed."
         )
-    return System(str(path), {id: draft for id, draft in drafts.items() if id in ours})
+    return system
+
+
+def _run_system(run: Run, dataset: Dataset, split: Split) -> System:
+    """`dataset` is the run's own, which may have organs that `split` lacks."""
+    system = _stored_system(run, directory.predictions(split.name), dataset, split)
+    consensus = directory.predictions(split.name, "consensus")
+    if system.origin.decode == "grounded" and made_with_drafts(run, split.name, consensus):
+        system = replace(system, consensus=_stored_system(run, consensus, dataset, split))
+    return replace(system, training=_training(run, split.name))
+
+
+def _training(run: Run, split: str) -> Training | None:
+    record = run.record(MODEL)
+    if not (record and "backbone" in record.settings and drafted_by_own_model(run, split)):
+        return None
+    from curdnet_cli.training.settings import Settings, closest_preset  # slow to import
+
+    settings = Settings.stored(record.settings)
+    preset, changed = closest_preset(settings)
+    changed = {name: value for name, value in changed.items() if name not in ("backbone", "seed")}
+    return Training(settings.backbone, settings.seed, preset, changed, settings.model_dump())
 
 
 def _origin(run: Run, artifact: Artifact) -> Origin:
@@ -81,8 +131,10 @@ def _origin(run: Run, artifact: Artifact) -> Origin:
     return Origin(settings.get("model_id"), settings.get("decode"), settings.get("organ"))
 
 
-def _stored_system(run: Run, artifact: Artifact, dataset: Dataset) -> System:
-    origin, rows = _origin(run, artifact), files.read_jsonl(run.path(artifact))
+def _stored_system(run: Run, artifact: Artifact, dataset: Dataset, split: Split) -> System:
+    origin, wanted = _origin(run, artifact), dataset.split(split.name, list(split.organs))
+    ids = {case.id for case in wanted}
+    rows = [row for row in files.read_jsonl(run.path(artifact)) if row["id"] in ids]
     nearest = {}
     if all(row.get("nearest") for row in rows):
         training = {case.id: case for case in dataset.split("train")}
@@ -97,4 +149,10 @@ def _stored_system(run: Run, artifact: Artifact, dataset: Dataset) -> System:
         if found["finding"] == "lesion"
     }
     drafts = {row["id"]: row["report"] for row in rows}
-    return System(str(run.root), drafts, origin, nearest, probabilities)
+    organs = {row["id"]: row["organ"] for row in rows if "organ" in row}
+    confidences = {
+        row["id"]: min(sentence["confidence"] for sentence in row["sentences"])
+        for row in rows
+        if row.get("sentences")
+    }
+    return System(str(run.root), drafts, origin, nearest, probabilities, None, organs, confidences)

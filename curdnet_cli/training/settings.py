@@ -149,6 +149,16 @@ def preset(name: str) -> Settings:
     return Settings().changed(PRESETS[name])
 
 
+def closest_preset(settings: Settings) -> tuple[str, dict[str, Any]]:
+    """The preset that takes the fewest changes to become these settings, and those changes."""
+    presets = {name: dict(preset(name)) for name in PRESETS}
+    changes = {
+        name: {key: value for key, value in settings if value != own[key]}
+        for name, own in presets.items()
+    }
+    return min(changes.items(), key=lambda item: len(item[1]))
+
+
 def read_config(path: Path) -> dict[str, Any]:
     """A TOML file, or JSON if its name says so."""
     if not path.is_file():

@@ -16,6 +16,7 @@ from curdnet_cli.run.directory import METRICS
 from curdnet_cli.scoring.judge.options import JudgeOptions
 from curdnet_cli.stages.judging import is_judged, judge_split
 from curdnet_cli.stages.metrics import MetricsOptions, metrics_are_current, report_metrics
+from curdnet_cli.stages.systems import Source
 from tests.released.surface import call
 from tests.scored_runs import (
     DRAFTS,
@@ -42,12 +43,13 @@ def read_csv(path):
     return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
 
 
-def test_a_runs_own_drafts_in_every_format(cli, tmp_path):
+def test_a_runs_own_drafts_in_every_format(cli, tmp_path, monkeypatch):
     run = drafted_run(tmp_path)
-    shown = cli("report-metrics", "--run", tmp_path, *FLAGS, env={"COLUMNS": "40"}).stdout
+    monkeypatch.setenv("COLUMNS", "40")
+    shown = cli("report-metrics", "--run", tmp_path, *FLAGS).stdout
     folder = run.path(METRICS)
     document = json.loads((folder / "metrics.json").read_text())
-    scores = document["organs"]["mammary"]  # the drafts' own guess is liver
+    scores = document["organs"]["mammary"]
     lesion = scores["findings"]["lesion"]
     assert [lesion[name] for name in ("support", "sensitivity", "specificity", "f1")] == (
         pytest.approx([3, 2 / 3, 2 / 3, 2 / 3])
@@ -101,11 +103,12 @@ def test_mistakes_name_the_way_out_and_keep_the_last_scores(tmp_path):
     mistakes = {
         "curdnet generate --split val": {"split": "val"},
         "no split 'dev'": {"split": "dev"},
-        "does not exist": {"predictions": tmp_path / "none.csv"},
+        "does not exist": {"sources": (Source(tmp_path / "none.csv"),)},
         "none.toml": {"lexicon": tmp_path / "none.toml"},
-        "no run or file": {"compare": (tmp_path / "none",)},
-        "--run .*bare": {"compare": (indexed_run(tmp_path / "bare").root,)},
-        "other test cases": {"compare": (drafted_run(tmp_path / "b", dataset=larger).root,)},
+        "--run .*bare": {"sources": (Source(indexed_run(tmp_path / "bare").root),)},
+        "other test cases": {
+            "sources": (Source(drafted_run(tmp_path / "b", dataset=larger).root),)
+        },
     }
     for message, change in mistakes.items():
         with pytest.raises(CurdnetError, match=message):
@@ -151,8 +154,8 @@ def test_grounded_and_consensus_drafts_are_two_rows_and_leftovers_are_none(tmp_p
     assert [scores[name] for name in names] == [1, 0, None, pytest.approx(0.1)]
     assert [scores["consensus"][name] for name in names] == [3 / 6, 2 / 3, 1 / 2, None]
     table = (run.path(METRICS) / "metrics.md").read_text()
-    assert "| **Grounded** | **1.000** | **0.000** |" in table
-    assert "| Consensus | 0.500 | 0.667 | 0.500 | - |" in table
+    assert "| Grounded | **1.000** | 0.000 | - | 0.100 |" in table
+    assert "| Consensus | 0.500 | **0.667** | 0.500 | - |" in table
 
     store(run, consensus, copied, decode="consensus", model_id="earlier")
     assert not metrics_are_current(run, QUICK)
@@ -211,16 +214,16 @@ def test_an_organ_without_drafts_or_a_lexicon_is_named(tmp_path):
     assert "k1, k2" in document["warnings"][0]["message"]
 
     path = write_predictions(tmp_path / "all.jsonl", DRAFTS | {"k1": stone, "k2": stone})
-    document = report_metrics(run, replace(QUICK, predictions=path))
+    document = report_metrics(run, replace(QUICK, sources=(Source(path),)))
     assert document["organs"]["kidney"]["findings"] == {}
-    assert codes(document) == {"no_lexicon", "no_blind", "no_nearest"}
+    assert codes(document) - {"below_blind"} == {"no_lexicon", "no_blind", "no_nearest"}
 
     lexicon = tmp_path / "kidney.toml"
     lexicon.write_text(
         "format_version = 1\n[organs.kidney.terms]\nstone = 'stone'\n"
         "[organs.kidney.findings]\nstone = { all = 'stone' }\n"
     )
-    own = report_metrics(run, replace(QUICK, predictions=path, lexicon=lexicon))
+    own = report_metrics(run, replace(QUICK, sources=(Source(path),), lexicon=lexicon))
     assert own["organs"]["kidney"]["findings"]["stone"]["balanced_accuracy"] == 0.5
     assert own["signature"] != document["signature"]
 

@@ -5,6 +5,8 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
+from pypdf import PdfReader
 
 from curdnet_cli.corpus.cases import Dataset
 from curdnet_cli.report.examples import mark
@@ -12,6 +14,7 @@ from curdnet_cli.run.directory import METRICS
 from curdnet_cli.scoring.judge.options import JudgeOptions
 from curdnet_cli.stages.judging import judge_split
 from curdnet_cli.stages.metrics import MetricsOptions, metrics_are_current, report_metrics
+from curdnet_cli.stages.systems import Source
 from curdnet_cli.text.words import Segmenter
 from tests.scored_runs import DRAFTS, case, drafted_run, write_predictions
 
@@ -27,7 +30,12 @@ def test_the_report_has_every_figure_and_leads_to_the_worst_cases(tmp_path):
     run = drafted_run(tmp_path)
     judge_split(run, JudgeOptions(direction="i2t"))
     page = page_of(run)
-    assert page.count("<img") == 4
+    assert page.count("<img") == 5
+    figures = run.path(METRICS) / "figures"
+    for name in ("scores", "training", "judge-i2t", "organs", "joint-space"):
+        assert Image.open(figures / f"{name}.png").width == 2000
+        assert len(PdfReader(figures / f"{name}.pdf").pages) == 1
+    assert "Generator loss" in PdfReader(figures / "training.pdf").pages[0].extract_text()
     assert "<code>curdnet judge --split test --direction t2i</code>" in page
     targets = re.findall(r'(?:src|href)="([^"]*)"', page)
     assert all(t.startswith("data:") or f'id="{t[1:]}"' in page for t in targets)
@@ -45,7 +53,7 @@ def test_the_report_has_every_figure_and_leads_to_the_worst_cases(tmp_path):
 
 def test_without_a_matcher_only_the_losses_are_drawn(tmp_path):
     page = page_of(drafted_run(tmp_path, matcher=False))
-    assert page.count("<img") == 1
+    assert page.count("<img") == 2
     assert "without --no-matcher" in page and "The Nearest control is not scored" in page
 
 
@@ -53,8 +61,8 @@ def test_without_a_matcher_only_the_losses_are_drawn(tmp_path):
 def test_another_models_drafts_get_none_of_this_models_figures(tmp_path, from_file):
     run = drafted_run(tmp_path, own_model=from_file)
     path = write_predictions(tmp_path / "theirs.jsonl", DRAFTS)
-    page = page_of(run, predictions=path if from_file else None)
-    assert "<img" not in page and "<code>curdnet train</code>" in page
+    page = page_of(run, sources=(Source(path),) if from_file else ())
+    assert page.count("<img") == 1 and "<code>curdnet train</code>" in page
 
 
 def test_text_stays_text_in_every_format(tmp_path):
