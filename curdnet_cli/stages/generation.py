@@ -58,6 +58,7 @@ def draft_split(
     model: Path | None = None,
     options: DraftOptions | None = None,
     overlay: Path | None = None,
+    device: str | None = None,
     progress: Progress = SILENT,
 ) -> SplitResult:
     """With `model`, a bundle from elsewhere drafts this run's cases."""
@@ -68,7 +69,7 @@ def draft_split(
         cases = dataset.split(split, subset)
         if not cases:
             raise CurdnetError(f"The data set has no {split} cases.")
-        drafter = Drafter.load(model or run.path(MODEL))
+        drafter = Drafter.load(model or run.path(MODEL), device)
         options = drafter.checked(options or DraftOptions())
         if unknown := sorted({case.organ for case in cases} - set(drafter.organs)):
             progress.warn(f"The model was not trained on these organs: {', '.join(unknown)}.")
