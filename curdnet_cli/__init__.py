@@ -19,7 +19,7 @@ __all__ = ["CurdnetError", "evaluate_module", "load", "read_findings"]
 
 
 def load(path: str | PathLike[str], *, device: str | None = None) -> Model:
-    """Open a model bundle. `device` defaults to CUDA, then MPS, then the CPU."""
+    """Open a model bundle. `device` defaults to CUDA if there is one, and else to the CPU."""
     from curdnet_cli.drafting.api import Model
 
     return Model(path, device=device)

@@ -8,7 +8,14 @@ from rich import box
 from rich.table import Table
 
 from curdnet_cli.commands import train as training
-from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json
+from curdnet_cli.commands.console import (
+    DEFAULT_RUN,
+    DeviceOption,
+    JsonOption,
+    RunOption,
+    out,
+    print_json,
+)
 from curdnet_cli.commands.terminal import TerminalProgress
 
 EXAMPLE = "curdnet ablate --preset fast --seeds 3"
@@ -24,6 +31,7 @@ def command(
     encoders: training.EncodersOption = None,
     split: Annotated[str, typer.Option(help="The split to score: test or val.")] = "test",
     meteor: Annotated[bool, typer.Option(help="Compute METEOR, which needs Java.")] = True,
+    device: DeviceOption = None,
     run: RunOption = DEFAULT_RUN,
     as_json: JsonOption = False,
 ) -> None:
@@ -35,7 +43,7 @@ def command(
     from curdnet_cli.stages.ablation import METRICS, ablate
 
     options = training.train_options(
-        preset, config, organs, False, backbone=backbone, epochs=epochs
+        preset, config, organs, False, device, backbone=backbone, epochs=epochs
     )
     document = ablate(Run(run), options, seeds, split.lower(), meteor, TerminalProgress())
     if as_json:

@@ -28,3 +28,22 @@ def print_json(document: Any) -> None:
 
 def warn(message: str) -> None:
     err.print(Text.assemble(("Warning: ", "bold yellow"), message), soft_wrap=True)
+
+
+def _read_device(name: str | None) -> str | None:
+    name = name and name.strip().lower()
+    if name and name.startswith("mps"):
+        warn("curdnet is untested on MPS, where torch has known wrong results. Check against cpu.")
+    return None if name == "auto" else name
+
+
+DeviceOption = Annotated[
+    str | None,
+    typer.Option(
+        "--device",
+        envvar="CURDNET_DEVICE",
+        callback=_read_device,
+        help="Where the model runs: cpu, cuda, cuda:1 or mps.",
+        show_default="cuda if there is one, else cpu",
+    ),
+]

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.text import Text
 
-from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json, warn
+from curdnet_cli.commands.console import (
+    DEFAULT_RUN,
+    DeviceOption,
+    JsonOption,
+    RunOption,
+    out,
+    print_json,
+    warn,
+)
 from curdnet_cli.commands.index_dataset import (
     ColumnOption,
     EncodingOption,
@@ -68,6 +76,7 @@ def command(
     output: Annotated[
         Path | None, typer.Option(help="Save a table's drafts in this .csv or .jsonl file.")
     ] = None,
+    device: DeviceOption = None,
     run: RunOption = DEFAULT_RUN,
     as_json: JsonOption = False,
 ) -> None:
@@ -90,12 +99,18 @@ def command(
         from curdnet_cli.stages.generation import draft_split
 
         result = draft_split(
-            Run(run), split, model=model, options=options, overlay=overlay, progress=progress
+            Run(run),
+            split,
+            model=model,
+            options=options,
+            overlay=overlay,
+            device=device,
+            progress=progress,
         )
         print_json(asdict(result)) if as_json else print_split(result)
         return
 
-    drafter = load_drafter(run, model)
+    drafter = load_drafter(run, model, device)
     if table:
         from curdnet_cli.corpus.tables.reader import read_unreported
         from curdnet_cli.drafting.table import check_output, draft_cases, write_drafts
@@ -150,11 +165,11 @@ def bundle_path(run: Path, model: Path | None) -> Path:
     return own
 
 
-def load_drafter(run: Path, model: Path | None) -> "Drafter":
+def load_drafter(run: Path, model: Path | None, device: str | None = None) -> "Drafter":
     path = bundle_path(run, model)  # before the slow import, so that a mistake shows at once
     from curdnet_cli.drafting.drafter import Drafter
 
-    return Drafter.load(path)
+    return Drafter.load(path, device)
 
 
 def _print_draft(draft: Draft, title: str) -> None:

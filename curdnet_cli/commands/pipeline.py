@@ -8,7 +8,14 @@ import typer
 
 from curdnet_cli.commands import index_dataset as indexing
 from curdnet_cli.commands import train as training
-from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json
+from curdnet_cli.commands.console import (
+    DEFAULT_RUN,
+    DeviceOption,
+    JsonOption,
+    RunOption,
+    out,
+    print_json,
+)
 from curdnet_cli.commands.judge import print_verdicts
 from curdnet_cli.commands.report_metrics import print_metrics, print_metrics_warnings
 from curdnet_cli.commands.terminal import TerminalProgress
@@ -44,6 +51,7 @@ def command(
     ] = None,
     llm: Annotated[str | None, typer.Option(help="The model's name on that server.")] = None,
     limit: Annotated[int | None, typer.Option(help="Judge a sample of this many queries.")] = None,
+    device: DeviceOption = None,
     run: RunOption = DEFAULT_RUN,
     as_json: JsonOption = False,
 ) -> None:
@@ -66,7 +74,7 @@ def command(
             encoding=encoding,
             sections=section or (),
         ),
-        training.train_options(preset, config, organs, no_matcher, seed=seed, **flags),
+        training.train_options(preset, config, organs, no_matcher, device, seed=seed, **flags),
         JudgeOptions(endpoint=endpoint, llm=llm, limit=limit),
         TerminalProgress(),
     )

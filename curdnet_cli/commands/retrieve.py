@@ -8,7 +8,15 @@ from typing import Annotated, Any
 import typer
 from rich.table import Table
 
-from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json, warn
+from curdnet_cli.commands.console import (
+    DEFAULT_RUN,
+    DeviceOption,
+    JsonOption,
+    RunOption,
+    out,
+    print_json,
+    warn,
+)
 from curdnet_cli.commands.generate import ModelOption, load_drafter
 from curdnet_cli.commands.train import EncodersOption
 from curdnet_cli.errors import CurdnetError
@@ -26,6 +34,7 @@ def command(
     k: Annotated[int, typer.Option("--k", min=1, help="How many cases to list.")] = 5,
     model: ModelOption = None,
     encoders: EncodersOption = None,
+    device: DeviceOption = None,
     run: RunOption = DEFAULT_RUN,
     as_json: JsonOption = False,
 ) -> None:
@@ -42,7 +51,7 @@ def command(
         (print_json if as_json else print_ranking)(ranking)
         return
 
-    drafter, notices = load_drafter(run, model), []
+    drafter, notices = load_drafter(run, model, device), []
     if images:
         exam = drafter.examine(images)
         results, notices = drafter.similar(exam, k), drafter.notices(exam)

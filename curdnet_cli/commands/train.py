@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json
+from curdnet_cli.commands.console import (
+    DEFAULT_RUN,
+    DeviceOption,
+    JsonOption,
+    RunOption,
+    out,
+    print_json,
+)
 from curdnet_cli.commands.terminal import TerminalProgress
 from curdnet_cli.model.pretrained import ENCODERS_VARIABLE
 
@@ -60,6 +67,7 @@ def command(
     force: Annotated[
         bool, typer.Option("--force", help="Start afresh, even if up to date or unfinished.")
     ] = False,
+    device: DeviceOption = None,
     run: RunOption = DEFAULT_RUN,
     as_json: JsonOption = False,
 ) -> None:
@@ -72,6 +80,7 @@ def command(
         config,
         organs,
         no_matcher,
+        device,
         sampler=sampler,
         backbone=backbone,
         epochs=epochs,
@@ -88,7 +97,12 @@ def command(
 
 
 def train_options(
-    preset: str | None, config: Path | None, organs: str | None, no_matcher: bool, **flags: Any
+    preset: str | None,
+    config: Path | None,
+    organs: str | None,
+    no_matcher: bool,
+    device: str | None = None,
+    **flags: Any,
 ) -> "TrainOptions":
     """Flags win over the settings file, and that wins over the preset."""
     from curdnet_cli.stages.training import TrainOptions
@@ -103,7 +117,7 @@ def train_options(
     if isinstance(listed := overrides.get("organs"), str):
         names = [name.strip() for name in listed.replace("，", ",").split(",")]
         overrides["organs"] = [name for name in names if name.lower() not in ("", "all")]
-    return TrainOptions(preset, overrides)
+    return TrainOptions(preset, overrides, device=device)
 
 
 def print_training(result: "TrainResult") -> None:

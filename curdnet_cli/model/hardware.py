@@ -19,13 +19,17 @@ class Hardware:
     def choose(
         cls, device: str | torch.device | None = None, precision: str = "auto"
     ) -> "Hardware":
-        if device is None:
-            cuda, mps = torch.cuda.is_available(), torch.backends.mps.is_available()
-            device = "cuda" if cuda else "mps" if mps else "cpu"
+        device = device or default_device()
         try:
-            chosen = torch.empty(0, device=device).device
-        except (RuntimeError, AssertionError) as error:
-            raise CurdnetError(f"The device '{device}' cannot be used: {error}") from error
+            probe = torch.zeros(1, device=device)
+            probe.item()
+        except (RuntimeError, AssertionError, ImportError) as error:
+            cause = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+            raise CurdnetError(
+                f"The device '{device}' cannot be used: {cause}. Choose cpu or, on a machine that "
+                "has it, cuda, cuda:1 or mps."
+            ) from error
+        chosen = probe.device
         if precision == "auto":
             precision = "bf16" if _has_fast_bf16(chosen) else "fp32"
         return cls(chosen, precision)
@@ -33,6 +37,11 @@ class Hardware:
     def autocast(self, enabled: bool = True) -> torch.autocast:
         enabled = enabled and self.precision == "bf16"
         return torch.autocast(self.device.type, torch.bfloat16, enabled=enabled)
+
+
+def default_device() -> str:
+    """Apple's MPS must be asked for, since torch has known wrong results on it."""
+    return "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def _has_fast_bf16(device: torch.device) -> bool:

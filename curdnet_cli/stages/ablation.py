@@ -55,7 +55,9 @@ def ablate(
             for row, parts in ROWS.items():
                 progress.note(f"Row '{row}', seed {seed}")
                 overrides = {**common, **parts, "seed": seed}
-                own = TrainOptions(options.preset or "fast", overrides, resume=True)
+                own = TrainOptions(
+                    options.preset or "fast", overrides, resume=True, device=options.device
+                )
                 drafts[row].append(
                     _drafts(run, run.ablation_run(row, seed), dataset, own, split, progress)
                 )
@@ -79,7 +81,7 @@ def _drafts(
     write_dataset(row, dataset, run.require(DATASET).settings)
     train(row, options, progress)
     if not is_drafted(row, split):
-        draft_split(row, split, progress=progress)
+        draft_split(row, split, device=options.device, progress=progress)
     return read_drafts(row, split)
 
 

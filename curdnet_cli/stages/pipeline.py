@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from curdnet_cli.errors import CurdnetError
+from curdnet_cli.model.hardware import Hardware
 from curdnet_cli.progress import Progress
 from curdnet_cli.run.directory import MODEL, SAMPLING, Run
 from curdnet_cli.scoring.judge.options import JudgeOptions
@@ -39,7 +40,8 @@ def run_pipeline(
     judging: JudgeOptions,
     progress: Progress,
 ) -> PipelineResult:
-    chosen_settings(training)  # a mistake in them should show before anything changes
+    # A mistake in these should show before anything changes.
+    Hardware.choose(training.device, chosen_settings(training).precision)
     # Indexing always runs, since only reading the source can tell whether it has changed.
     index = index_dataset(run, path, indexing, progress)
     skipped = []
@@ -61,7 +63,7 @@ def run_pipeline(
         if is_drafted(run, "test"):
             skipped.append("generate")
         else:
-            draft_split(run, "test", progress=progress)
+            draft_split(run, "test", device=training.device, progress=progress)
 
         verdicts = {}
         for direction in ("i2t", "t2i") if settings["matcher"] else ():

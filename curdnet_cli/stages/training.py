@@ -59,7 +59,7 @@ def train(run: Run, options: TrainOptions, progress: Progress = SILENT) -> Train
         if not options.force and all(run.is_current(p, recorded, _upgraded) for p in _OUTPUTS):
             return _result(run, trained=False) if main else None
 
-        accelerator = new_accelerator(settings)
+        accelerator, hardware = new_accelerator(settings, options.device)
         going_on = plan is not None and checkpoints.state.exists()
         if plan and going_on:
             _check_resumable(run, plan, recorded, digest, options.resume)
@@ -67,7 +67,7 @@ def train(run: Run, options: TrainOptions, progress: Progress = SILENT) -> Train
         if main and not going_on:
             checkpoints.begin(recorded, digest)
         try:
-            _train(run, settings, recorded, accelerator, progress if main else SILENT)
+            _train(run, settings, recorded, accelerator, hardware, progress if main else SILENT)
         except CurdnetError:
             if main and not checkpoints.state.exists():
                 checkpoints.clear()
@@ -142,10 +142,10 @@ def _train(
     settings: Settings,
     recorded: dict[str, Any],
     accelerator: Accelerator,
+    hardware: Hardware,
     progress: Progress,
 ) -> None:
     checkpoints = Checkpoints(run.checkpoints)
-    hardware = Hardware.choose(accelerator.device, settings.precision)
     with accelerator.local_main_process_first():
         setup = set_up(read_dataset(run), settings, hardware, progress)
         if "sections" not in run.require(DATASET).settings and not setup.dataset.benchmark:

@@ -13,6 +13,7 @@ from accelerate.utils import broadcast_object_list
 from torch import nn
 
 from curdnet_cli.errors import CurdnetError
+from curdnet_cli.model.hardware import Hardware, default_device
 from curdnet_cli.progress import Progress
 from curdnet_cli.training.checkpoint import Checkpoints
 from curdnet_cli.training.evaluation import validate
@@ -23,18 +24,27 @@ from curdnet_cli.training.setup import Setup
 _WARMUP_STEPS = 40
 
 
-def new_accelerator(settings: Settings) -> Accelerator:
+def new_accelerator(settings: Settings, device: str | None = None) -> tuple[Accelerator, Hardware]:
+    """One process trains on the device given. Of several on GPUs, each takes its own."""
     # BERT's pooler gets no gradient.
     handlers: list[Any] = [
         DistributedDataParallelKwargs(find_unused_parameters=settings.train_text_encoder)
     ]
-    cuda = torch.cuda.is_available()
     if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+        if device not in (None, "cpu", "cuda"):
+            raise CurdnetError(
+                f"Several processes cannot share --device {device}. Give cpu or cuda, and choose "
+                "the GPUs with `accelerate launch --gpu_ids`."
+            )
+        backend = "gloo"
+        if (device or default_device()) == "cuda":
+            backend, device = "nccl", f"cuda:{os.environ.get('LOCAL_RANK', '0')}"
         # The other processes wait while the first caches features and scores val.
-        backend = "nccl" if cuda else "gloo"
         handlers.append(InitProcessGroupKwargs(backend=backend, timeout=timedelta(days=1)))
+    hardware = Hardware.choose(device, settings.precision)
     accelerator = Accelerator(
-        cpu=not (cuda or torch.backends.mps.is_available()),
+        cpu=hardware.device.type == "cpu",
+        device_placement=False,  # `set_up` puts the network on its device
         mixed_precision="no",  # the objective chooses what runs in bf16
         kwargs_handlers=handlers,
     )
@@ -43,7 +53,7 @@ def new_accelerator(settings: Settings) -> Accelerator:
             f"The batch size {settings.batch_size} is not divisible by the "
             f"{accelerator.num_processes} processes. Set batch_size in --config."
         )
-    return accelerator
+    return accelerator, hardware
 
 
 class Trainer:

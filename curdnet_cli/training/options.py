@@ -29,6 +29,8 @@ class TrainOptions:
     overrides: Mapping[str, Any] = field(default_factory=dict)
     resume: bool = False
     force: bool = False
+    device: str | None = None
+    """No setting, since a model does not depend on where it was trained."""
 
 
 def chosen_settings(options: TrainOptions, unfinished: Mapping[str, Any] | None = None) -> Settings:
