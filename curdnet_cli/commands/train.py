@@ -32,7 +32,9 @@ def _use_encoders(folder: Path | None) -> Path | None:
 
 PresetOption = Annotated[str | None, typer.Option(help="fast (the default), best or paper.")]
 OrgansOption = Annotated[str | None, typer.Option(help="all, or a list such as thyroid,liver.")]
-SamplerOption = Annotated[str | None, typer.Option(help="echodice, echodice-down or random.")]
+SamplerOption = Annotated[
+    str | None, typer.Option(help="echodice, echodice-down, random or your own FILE.py:NAME.")
+]
 NoMatcherOption = Annotated[bool, typer.Option("--no-matcher", help="Train the generator alone.")]
 BackboneOption = Annotated[str | None, typer.Option(help="A timm model name, or a folder.")]
 EpochsOption = Annotated[int | None, typer.Option(help="The most epochs to train for.")]

@@ -1,19 +1,25 @@
 """The timm backbone that matcher and generator share, cut into a frozen and a trained part."""
 
 import copy
+import difflib
 import logging
+import re
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import timm
 import torch
+import torch.nn.functional as F
+from timm.models import FeatureDictNet
 from torch import Tensor, nn
 
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.model.hardware import Hardware
 from curdnet_cli.model.pretrained import local_folder, unavailable
 from curdnet_cli.model.settings import BackboneSettings
+from curdnet_cli.model.transformer import cut_transformer, is_plain_transformer
 from curdnet_cli.model.winograd import use_winograd
 from curdnet_cli.storage.files import read_json
 
@@ -25,16 +31,24 @@ class BackboneSpec:
     architecture: str
     mean: list[float]
     std: list[float]
+    by_blocks: bool = False
+    """Whether it is a vision transformer that is cut between blocks, and not at a stride."""
+    size: list[int] | None = None
+    """The height and width that images are resized to, for a model that takes no other."""
 
 
 class Backbone(nn.Module):
     def __init__(self, spec: BackboneSpec, settings: BackboneSettings, **timm_options: Any) -> None:
         super().__init__()
-        if not timm.is_model(spec.architecture) or ":" in spec.architecture:
-            raise CurdnetError(f"timm {timm.__version__} has no model '{spec.architecture}'.")
-        model = timm.create_model(spec.architecture, features_only=True, **timm_options)
+        _check_name(spec.architecture)
         self.spec = spec
-        self.lower, self.upper, self.channels = _cut(model, settings)
+        if spec.by_blocks:
+            options = {"num_classes": 0, "dynamic_img_size": True, **timm_options}
+            model: Any = timm.create_model(spec.architecture, **options)
+            self.lower, self.upper, self.channels = cut_transformer(model, settings)
+        else:
+            model = timm.create_model(spec.architecture, features_only=True, **timm_options)
+            self.lower, self.upper, self.channels = _cut(model, settings)
         self.lower.requires_grad_(False)
         use_winograd(self.upper)
         self.to(memory_format=torch.channels_last)
@@ -68,27 +82,53 @@ class Backbone(nn.Module):
 
     def _normalise(self, pixels: Tensor) -> Tensor:
         mean, std = torch.tensor([self.spec.mean, self.spec.std], device=pixels.device) * 255
-        return pixels.float().sub_(mean).div_(std).permute(0, 3, 1, 2)
+        images = pixels.float().sub_(mean).div_(std).permute(0, 3, 1, 2)
+        return F.interpolate(images, self.spec.size, mode="bilinear") if self.spec.size else images
 
 
 def new_backbone(settings: BackboneSettings, pretrained: bool) -> Backbone:
     """A backbone to train, by timm's name or from a folder in timm's layout."""
     name = settings.backbone
     logging.getLogger("timm").setLevel(logging.ERROR)  # it warns of the classifier that we drop
+    folder, options = local_folder(name) if pretrained else None, {}
     try:
-        if pretrained and (folder := local_folder(name)):
-            config = read_json(folder / "config.json")
-            architecture, colours = config["architecture"], config["pretrained_cfg"]
-            options = {"pretrained_cfg_overlay": {"file": str(folder / "model.safetensors")}}
-        else:
-            architecture, options = name, {}
-            colours = vars(timm.get_pretrained_cfg(name) or timm.models.PretrainedCfg())
-        spec = BackboneSpec(architecture, list(colours["mean"]), list(colours["std"]))
-        return Backbone(spec, settings, pretrained=pretrained, **options)
+        spec = _describe(name, folder)
+        # With random weights first, so that an unfit model is not taken for a failed download.
+        backbone = Backbone(spec, settings)
     except CurdnetError:
         raise
+    except Exception as error:  # each of timm's models raises its own
+        raise CurdnetError(
+            f"'{name}' cannot be used as a backbone ({type(error).__name__}: {error}). Name a timm "
+            "model that gives feature maps, or a folder with its config.json and model.safetensors."
+        ) from error
+    if not pretrained:
+        return backbone
+    if folder:
+        options["pretrained_cfg_overlay"] = {"file": str(folder / "model.safetensors")}
+    try:
+        return Backbone(spec, settings, pretrained=True, **options)
     except Exception as error:  # the hub, its HTTP client and timm each raise their own
         raise unavailable("backbone", name, error) from error
+
+
+def _describe(name: str, folder: Path | None) -> BackboneSpec:
+    config = read_json(folder / "config.json") if folder else {"architecture": name}
+    _check_name(architecture := config["architecture"])
+    about = vars(timm.get_pretrained_cfg(architecture) or timm.models.PretrainedCfg())
+    colours, by_blocks = config.get("pretrained_cfg", about), is_plain_transformer(architecture)
+    size = list(about["input_size"][1:]) if about["fixed_input_size"] and not by_blocks else None
+    return BackboneSpec(architecture, list(colours["mean"]), list(colours["std"]), by_blocks, size)
+
+
+def _check_name(name: str) -> None:
+    if not timm.is_model(name) or ":" in name:
+        # The hub's facebook/dinov2-small is timm's vit_small_patch14_dinov2.
+        words = set(re.split(r"[-_]", name.rpartition("/")[2].partition(".")[0].lower()))
+        close = [model for model in timm.list_models() if words <= set(model.split("_"))]
+        close = sorted(close, key=len) or difflib.get_close_matches(name, timm.list_models())
+        hint = f" Did you mean {close[0]}?" if close else ""
+        raise CurdnetError(f"timm {timm.__version__} has no model '{name}'.{hint}")
 
 
 class _OneMap(nn.Module):
@@ -110,10 +150,10 @@ def _cut(model: Any, settings: BackboneSettings) -> tuple[nn.Sequential, nn.Sequ
     strides, frozen = model.feature_info.reduction(), settings.frozen_stride
     last = max((i for i, stride in enumerate(strides) if stride <= settings.last_stride), default=0)
     channels = model.feature_info.channels()[last]
-    # timm rebuilds a network as a ModuleDict only where it is a plain chain of stages.
+    # timm rebuilds a network as a FeatureDictNet only where it is a plain chain of stages.
     layers: list[nn.Module] = [_OneMap(model, last)]
     ends = {0: 0, strides[last]: 1}
-    if isinstance(model, nn.ModuleDict) and not _is_channels_last(model):
+    if isinstance(model, FeatureDictNet) and not _is_channels_last(model):
         taps: Any = model.return_layers
         tapped = zip(strides[: last + 1], taps, strict=False)
         ends = {0: 0} | {stride: list(model).index(name) + 1 for stride, name in tapped}

@@ -50,7 +50,7 @@ class CURDNet(nn.Module):
         self.settings, self.vocabulary, self.outputs = settings, vocabulary, outputs
         self.backbone = backbone
         channels, width = backbone.channels, settings.width
-        pooled = channels * (2 if settings.max_pool else 1)
+        pooled = self.feature_width = channels * (2 if settings.max_pool else 1)
 
         self.to_token = nn.Linear(channels, width)
         if settings.separate_images:

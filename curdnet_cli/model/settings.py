@@ -74,6 +74,10 @@ class BackboneSettings(SettingsGroup):
     backbone: str = setting("resnet18.a1_in1k", "A timm model name, or a folder that holds one.")
     frozen_stride: int = setting(8, "Layers up to this stride are frozen and cached. 0: none.")
     last_stride: int = setting(16, "Layers past this stride are left out.", 2)
+    blocks: Annotated[int | None, UNSET_IF_EMPTY] = setting(
+        None, "How many of a vision transformer's blocks are kept. Not set: all.", 1
+    )
+    trained_blocks: int = setting(2, "How many of those, from the last, are trained.")
     precision: Literal["auto", "fp32", "bf16"] = setting("auto", "Of the backbone and of training.")
     max_pool: bool = setting(True, "Describe a case by its strongest features as well as the mean.")
 

@@ -20,6 +20,7 @@ from curdnet_cli.stages.metrics import (
 )
 from curdnet_cli.stages.sampling import sample_preview
 from curdnet_cli.stages.training import TrainOptions, TrainResult, chosen_settings, train
+from curdnet_cli.training.settings import OWN
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,9 @@ def run_pipeline(
 
         drawn = {name: settings[name] for name in ("sampler", "batch_size", "seed")}
         drawn |= {"k": settings["k"] or None, "batches": 20}
-        if run.is_current(SAMPLING, drawn):
+        if settings["sampler"] == OWN:
+            progress.note("The preview of batches is left out, since the sampler is your own.")
+        elif run.is_current(SAMPLING, drawn):
             skipped.append("sample-preview")
         else:
             sample_preview(run, **drawn)

@@ -123,7 +123,10 @@ def _training(run: Run, split: str) -> Training | None:
     settings = Settings.stored(record.settings)
     preset, changed = closest_preset(settings)
     changed = {name: value for name, value in changed.items() if name not in ("backbone", "seed")}
-    return Training(settings.backbone, settings.seed, preset, changed, settings.model_dump())
+    digests = {name: value for name, value in record.settings.items() if name.endswith("_digest")}
+    return Training(
+        settings.backbone, settings.seed, preset, changed, settings.model_dump() | digests
+    )
 
 
 def _origin(run: Run, artifact: Artifact) -> Origin:

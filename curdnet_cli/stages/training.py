@@ -22,6 +22,7 @@ from curdnet_cli.run.history import Epoch, read_history, write_history
 from curdnet_cli.storage import files
 from curdnet_cli.training.checkpoint import Checkpoints, Position
 from curdnet_cli.training.evaluation import split_embeddings
+from curdnet_cli.training.extensions import OwnCode, load_own_code
 from curdnet_cli.training.finishing import finished_bundle
 from curdnet_cli.training.loop import Trainer, new_accelerator
 from curdnet_cli.training.options import FILE_SETTINGS, TrainOptions, chosen_settings
@@ -55,7 +56,8 @@ def train(run: Run, options: TrainOptions, progress: Progress = SILENT) -> Train
         )
         settings = chosen_settings(options, unfinished)
         settings = _keeping_mask(run, settings, options, progress if main else SILENT)
-        recorded = _recorded(settings)
+        own = load_own_code(settings, options.overrides)
+        recorded = _recorded(settings) | {f"{name}_digest": own[name].digest for name in own}
         if not options.force and all(run.is_current(p, recorded, _upgraded) for p in _OUTPUTS):
             return _result(run, trained=False) if main else None
 
@@ -67,7 +69,9 @@ def train(run: Run, options: TrainOptions, progress: Progress = SILENT) -> Train
         if main and not going_on:
             checkpoints.begin(recorded, digest)
         try:
-            _train(run, settings, recorded, accelerator, hardware, progress if main else SILENT)
+            _train(
+                run, settings, own, recorded, accelerator, hardware, progress if main else SILENT
+            )
         except CurdnetError:
             if main and not checkpoints.state.exists():
                 checkpoints.clear()
@@ -140,6 +144,7 @@ def _check_resumable(
 def _train(
     run: Run,
     settings: Settings,
+    own: Mapping[str, OwnCode],
     recorded: dict[str, Any],
     accelerator: Accelerator,
     hardware: Hardware,
@@ -147,7 +152,7 @@ def _train(
 ) -> None:
     checkpoints = Checkpoints(run.checkpoints)
     with accelerator.local_main_process_first():
-        setup = set_up(read_dataset(run), settings, hardware, progress)
+        setup = set_up(read_dataset(run), settings, hardware, progress, own)
         if "sections" not in run.require(DATASET).settings and not setup.dataset.benchmark:
             progress.warn(
                 "An earlier release indexed this data set, and left names and histories in what "

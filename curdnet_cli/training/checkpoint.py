@@ -62,9 +62,11 @@ class Checkpoints:
         network: nn.Module,
         optimizer: torch.optim.Optimizer,
         best: dict[str, Tensor],
+        own_loss: nn.Module | None = None,
     ) -> None:
         """All in one file, so that a kill at any moment leaves a whole checkpoint."""
         groups = {"now": network.state_dict(), "best": best}
+        groups["own_loss"] = own_loss.state_dict() if own_loss else {}
         groups |= {str(i): state for i, state in optimizer.state_dict()["state"].items()}
         tensors = {
             f"{group}/{name}": tensor.cpu().contiguous()
@@ -84,7 +86,10 @@ class Checkpoints:
                 ) from error
 
     def restore(
-        self, network: nn.Module, optimizer: torch.optim.Optimizer
+        self,
+        network: nn.Module,
+        optimizer: torch.optim.Optimizer,
+        own_loss: nn.Module | None = None,
     ) -> tuple[Position, dict[str, Tensor]]:
         """The position and the best weights so far, which are empty at the start."""
         if not self.state.exists():
@@ -105,6 +110,8 @@ class Checkpoints:
             group, _, name = key.partition("/")
             groups.setdefault(group, {})[name] = tensor
         network.load_state_dict(groups.pop("now"))
+        if own_loss:
+            own_loss.load_state_dict(groups.pop("own_loss", {}))
         best = groups.pop("best")
         # Fused optimizers need each moment laid out in memory as its parameter is.
         parameters = [p for group in optimizer.param_groups for p in group["params"]]

@@ -26,10 +26,9 @@ _WARMUP_STEPS = 40
 
 def new_accelerator(settings: Settings, device: str | None = None) -> tuple[Accelerator, Hardware]:
     """One process trains on the device given. Of several on GPUs, each takes its own."""
-    # BERT's pooler gets no gradient.
-    handlers: list[Any] = [
-        DistributedDataParallelKwargs(find_unused_parameters=settings.train_text_encoder)
-    ]
+    # BERT's pooler gets no gradient, and an extra loss's own weights may not on every step.
+    unused = settings.train_text_encoder or bool(settings.extra_loss)
+    handlers: list[Any] = [DistributedDataParallelKwargs(find_unused_parameters=unused)]
     if int(os.environ.get("WORLD_SIZE", "1")) > 1:
         if device not in (None, "cpu", "cuda"):
             raise CurdnetError(
@@ -66,8 +65,8 @@ class Trainer:
             setup.sampler.steps_per_epoch, self.settings.min_epoch_steps
         )
         self.objective = Objective(setup)
-        self.optimizer = _optimizer(self.network, self.settings)
-        self.position, self.best = checkpoints.restore(self.network, self.optimizer)
+        self.optimizer = _optimizer(self.objective, self.settings)
+        self.position, self.best = checkpoints.restore(self.network, self.optimizer, setup.own_loss)
         self._wrapped = accelerator.prepare_model(self.objective)
         self._saved = time.monotonic()
 
@@ -107,7 +106,7 @@ class Trainer:
             if not math.isfinite(losses.pop("total")):
                 return False
             if settings.clip_value:
-                nn.utils.clip_grad_value_(self.network.parameters(), settings.clip_value)
+                nn.utils.clip_grad_value_(self.objective.parameters(), settings.clip_value)
             for group in self.optimizer.param_groups:
                 group["lr"] = group["peak"] * self._rate(step)
             self.optimizer.step()
@@ -147,7 +146,9 @@ class Trainer:
 
     def _save(self) -> None:
         if self.accelerator.is_main_process:
-            self.checkpoints.save(self.position, self.network, self.optimizer, self.best)
+            self.checkpoints.save(
+                self.position, self.network, self.optimizer, self.best, self.setup.own_loss
+            )
         self._saved = time.monotonic()
 
 
@@ -160,13 +161,15 @@ def _listed(values: dict[str, Any]) -> str:
     return ", ".join(f"{k.replace('_', ' ')} {v:.3f}" for k, v in values.items() if v is not None)
 
 
-def _optimizer(network: nn.Module, settings: Settings) -> torch.optim.Optimizer:
+def _optimizer(objective: Objective, settings: Settings) -> torch.optim.Optimizer:
     adamw = settings.optimizer == "adamw"
     groups: dict[tuple[float, float], list[nn.Parameter]] = {}
-    for name, weights in network.named_parameters():
+    for name, weights in objective.named_parameters():
         if weights.requires_grad:
-            pretrained = name.startswith(("backbone.", "matcher.text.encoder."))
+            pretrained = name.startswith(("network.backbone.", "network.matcher.text.encoder."))
             peak = settings.encoder_learning_rate if pretrained else settings.learning_rate
+            if name.startswith("network.backbone.") and objective.network.backbone.spec.by_blocks:
+                peak = settings.block_learning_rate
             decay = 0.0 if adamw and weights.ndim < 2 else settings.weight_decay
             groups.setdefault((peak, decay), []).append(weights)
     listed = [

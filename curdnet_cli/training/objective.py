@@ -11,6 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from curdnet_cli.corpus.cases import Case
 from curdnet_cli.model.vocabulary import END
+from curdnet_cli.training.extensions import Step
 from curdnet_cli.training.setup import Setup
 
 _IGNORED = -100
@@ -26,12 +27,16 @@ class Batch:
     all_rows: list[int]
     rows: list[int]
     extra_rows: list[int]
+    step: int = 0
+    cases: Sequence[int] = ()
+    """The places of this process's cases in the training split."""
 
 
 def training_batch(setup: Setup, step: int, rank: int, processes: int) -> Batch:
     """This process's share of a step. It is a function of the step, whoever computes it."""
     settings, train = setup.settings, setup.splits["train"]
-    cases = [train[i] for i in setup.sampler.batch(step)]
+    drawn = setup.sampler.batch(step)
+    cases = [train[i] for i in drawn]
     share = len(cases) // processes
     places = range(rank * share, (rank + 1) * share)
     coming = setup.sampler.batch(step + 1)
@@ -50,6 +55,8 @@ def training_batch(setup: Setup, step: int, rank: int, processes: int) -> Batch:
         rows,
         [rows[place] for place in places],
         [setup.targets.row(train[i]) for i in extra],
+        step,
+        [drawn[place] for place in places],
     )
 
 
@@ -70,6 +77,7 @@ class Objective(nn.Module):
     def __init__(self, setup: Setup) -> None:
         super().__init__()
         self.setup, self.network = setup, setup.bundle.network
+        self.own_loss = setup.own_loss
         organs, outputs = setup.targets.organs, self.network.outputs
         # An organ that only test has is never trained on, so it needs no index.
         index = {organ: i for i, organ in enumerate(outputs.organs)}
@@ -91,6 +99,12 @@ class Objective(nn.Module):
                     setup.reports.batch(batch.rows + batch.extra_rows)
                 )
         total = losses["generator_loss"]
+        if self.own_loss:
+            cases = [setup.own_cases[place] for place in batch.cases]
+            pair = (images, reports[: len(cases)]) if network.matcher else (None, None)
+            seen = features.case.float(), features.tokens, features.present, *pair
+            losses["extra_loss"] = self.own_loss(Step(batch.step, cases, *seen))
+            total = total + settings.extra_loss_weight * losses["extra_loss"]
         if network.matcher:
             own = len(batch.rows)
             reports = torch.cat([_gather(reports[:own], processes), reports[own:]])

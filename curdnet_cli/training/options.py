@@ -10,10 +10,11 @@ from curdnet_cli.model.finder_settings import TINY_FINDER
 from curdnet_cli.model.manifest import read_manifest
 from curdnet_cli.model.settings import BackboneSettings, GeneratorSettings, MatcherSettings
 from curdnet_cli.text.organs import canonical_organ
-from curdnet_cli.training.settings import Settings, preset
+from curdnet_cli.training.settings import OWN, Settings, code_references, preset
 
 FILE_SETTINGS = ("init", "lexicon")
-_NOT_INHERITED = ("organs", "lexicon", "k", "max_tokens", "min_patients")
+_RATES = ("learning_rate", "encoder_learning_rate", "block_learning_rate")
+_NOT_INHERITED = ("organs", "lexicon", "k", "max_tokens", "min_patients", "extra_loss")
 # What a model's weights depend on, and so what `--init` cannot change.
 _SHAPE = {
     *BackboneSettings.model_fields,
@@ -37,20 +38,18 @@ def chosen_settings(options: TrainOptions, unfinished: Mapping[str, Any] | None 
     """A preset, or else the settings being resumed or adapted, and then the overrides."""
     init = options.overrides.get("init")
     parent = read_manifest(Path(init))["settings"] if init and isinstance(init, str) else None
+    parent = parent and BackboneSettings().model_dump() | parent  # an older one lacks some
     if options.preset is None and unfinished:
         base = Settings.stored(unfinished)
     elif parent:
         base = _adapted(parent, options.preset)
     else:
         base = preset(options.preset or "fast")
-    settings = base.changed(options.overrides)
+    overrides = {**options.overrides, **dict.fromkeys(code_references(options.overrides), OWN)}
+    settings = base.changed(overrides)
     if not settings.pretrained and base.finder_backbone == Settings().finder_backbone:
         # Whoever starts from random weights has asked for nothing to be downloaded.
-        settings = (
-            base.changed(dict(TINY_FINDER) | dict(options.overrides))
-            if settings.finder
-            else settings
-        )
+        settings = base.changed(dict(TINY_FINDER) | overrides) if settings.finder else settings
     for name in sorted(_SHAPE) if parent else ():
         if parent and getattr(settings, name) != parent[name]:
             raise CurdnetError(f"--init keeps the model's {name}, which is {parent[name]}.")
@@ -66,9 +65,10 @@ def _adapted(parent: Mapping[str, Any], name: str | None) -> Settings:
     else:
         settings = Settings.stored(parent)
         # Adapting takes smaller steps than training from the start, however often it is done.
-        rates = ("learning_rate", "encoder_learning_rate") if not settings.init else ()
-        settings = settings.changed({rate: parent[rate] / 3 for rate in rates})
+        rates = _RATES if not settings.init else ()
+        settings = settings.changed({rate: getattr(settings, rate) / 3 for rate in rates})
         if "finder" not in parent:  # format 1, whose way of drafting is not handed down
             settings = settings.changed({"decode": "grounded", "finder": True})
-    own = {key: getattr(Settings(), key) for key in _NOT_INHERITED}
+    dropped = [*_NOT_INHERITED, *["sampler"] * (settings.sampler == OWN)]
+    own = {key: getattr(Settings(), key) for key in dropped}
     return settings.changed(own | {key: parent[key] for key in (*_SHAPE, "mask_box")})

@@ -18,6 +18,8 @@ from curdnet_cli.model.settings import (
     setting,
 )
 
+OWN = "own"
+"""What a setting holds in place of the name of a researcher's own code."""
 _MAX_CONFIG_BYTES = 1 << 20
 Count = Annotated[int | None, UNSET_IF_EMPTY]
 FileName = Annotated[str | None, UNSET_IF_EMPTY]
@@ -25,7 +27,7 @@ FileName = Annotated[str | None, UNSET_IF_EMPTY]
 
 class SamplingSettings(SettingsGroup):
     organs: Annotated[tuple[str, ...], FROM_LIST] = setting((), "The organs to learn. Empty: all.")
-    sampler: Strategy = setting("echodice", "How batches are drawn.")
+    sampler: Literal[Strategy, "own"] = setting("echodice", "How batches are drawn.")
     batch_size: int = setting(DEFAULT_BATCH_SIZE, "Cases in a batch, over all processes.", 1, 4096)
     k: Count = setting(None, "Organs in a batch. Not set: the most that divide the batch size.", 1)
     seed: int = setting(DEFAULT_SEED, "Seeds weights, batches and augmentation.", high=2**32 - 1)
@@ -51,6 +53,7 @@ class OptimizerSettings(SettingsGroup):
     schedule: Literal["linear", "step"] = setting("linear", "Fall to 0, or drop tenfold at 60%.")
     learning_rate: float = setting(1e-3, "For all but the pretrained encoders.")
     encoder_learning_rate: float = setting(2e-3, "For the backbone and a trained text encoder.")
+    block_learning_rate: float = setting(1e-4, "In its place, for a vision transformer's blocks.")
     weight_decay: float = setting(0.05, "Weight decay.")
     clip_value: Annotated[float | None, UNSET_IF_EMPTY] = setting(None, "Clip gradient values.", 0)
     train_batch_norm: bool = setting(True, "Update the trained layers' batch statistics.")
@@ -66,6 +69,10 @@ class LossSettings(SettingsGroup):
     findings_loss: float = setting(2.0, "Weight of the loss on findings.")
     same_report_matches: bool = setting(True, "Identical reports are positives for each other.")
     extra_reports: int = setting(256, "Training reports added to each batch's candidates.")
+    extra_loss: Annotated[Literal["own"] | None, UNSET_IF_EMPTY] = setting(
+        None, "A loss of your own, as FILE.py:NAME."
+    )
+    extra_loss_weight: float = setting(1.0, "Its weight.")
 
 
 class Settings(
@@ -116,6 +123,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "optimizer": "amsgrad",
         "schedule": "step",
         "encoder_learning_rate": 5e-5,
+        "block_learning_rate": 5e-5,
         "weight_decay": 5e-5,
         "clip_value": 0.1,
         "findings_loss": 0.0,
@@ -175,4 +183,21 @@ def read_config(path: Path) -> dict[str, Any]:
         ) from error
     if not isinstance(values, Mapping):
         raise CurdnetError(f"{path} must map the names of settings to values.")
-    return {name.strip().lower().replace("-", "_"): value for name, value in values.items()}
+    values = {name.strip().lower().replace("-", "_"): value for name, value in values.items()}
+    for name, reference in code_references(values).items():
+        place, _, attribute = reference.rpartition(":")
+        # A module beside the settings file is found there, whatever the working directory.
+        for candidate in (place, f"{place.replace('.', '/')}.py"):
+            if candidate.endswith(".py") and (path.parent / candidate).is_file():
+                values[name] = f"{path.parent / candidate}:{attribute}"
+    return values
+
+
+def code_references(overrides: Mapping[str, Any]) -> dict[str, str]:
+    """The settings that name the user's own code, as `FILE.py:NAME` or `package.module:NAME`."""
+    named = {name: overrides.get(name) for name in ("sampler", "extra_loss")}
+    for name, value in named.items():
+        hint = isinstance(value, str) and ":" not in value and (name != "sampler" or "." in value)
+        if hint and value not in ("", OWN):
+            raise CurdnetError(f'Name your own code as {name} = "FILE.py:NAME", not "{value}".')
+    return {name: value for name, value in named.items() if isinstance(value, str) and ":" in value}

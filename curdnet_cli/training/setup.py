@@ -1,5 +1,6 @@
 """From a data set and settings to a network that is ready to train."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from curdnet_cli.progress import Progress
 from curdnet_cli.storage import files
 from curdnet_cli.storage.cache import cache_folder
 from curdnet_cli.text.findings import FindingsReader
+from curdnet_cli.training.extensions import OwnCode, OwnLoss, OwnSampler, TrainingCase
 from curdnet_cli.training.features import FeatureStore, read_entry, write_entry
 from curdnet_cli.training.settings import Settings
 from curdnet_cli.training.targets import ReportTargets, common_terms, indicator, terms_of
@@ -36,7 +38,7 @@ class Setup:
     hardware: Hardware
     dataset: Dataset
     splits: dict[str, list[Case]]
-    sampler: EchoDice
+    sampler: EchoDice | OwnSampler
     reader: FindingsReader
     targets: ReportTargets
     reports: ReportTable
@@ -49,19 +51,31 @@ class Setup:
     parent: Bundle | None
     store: FeatureStore
     train_store: FeatureStore
+    own_loss: OwnLoss | None
+    own_cases: list[TrainingCase]
+    """The training cases as a researcher's own code sees them."""
 
 
-def set_up(dataset: Dataset, settings: Settings, hardware: Hardware, progress: Progress) -> Setup:
+def set_up(
+    dataset: Dataset,
+    settings: Settings,
+    hardware: Hardware,
+    progress: Progress,
+    own: Mapping[str, OwnCode] | None = None,
+) -> Setup:
     """What can be wrong with the settings shows here, before any long work."""
     splits = _splits(dataset, settings)
     train = splits["train"]
-    sampler = EchoDice(
-        [case.group for case in train],
-        strategy=settings.sampler,
-        batch_size=settings.batch_size,
-        k=settings.k,
-        seed=settings.seed,
-    )
+    own = own or {}
+    sampler: EchoDice | OwnSampler
+    if "sampler" not in own:
+        sampler = EchoDice(
+            [case.group for case in train],
+            strategy=settings.sampler,
+            batch_size=settings.batch_size,
+            k=settings.k,
+            seed=settings.seed,
+        )
     parent = read_bundle(Path(settings.init)) if settings.init else None
     inherited = parent.lexicon if parent and parent.language == dataset.language else None
     lexicon = Path(settings.lexicon) if settings.lexicon else inherited
@@ -79,6 +93,12 @@ def set_up(dataset: Dataset, settings: Settings, hardware: Hardware, progress: P
     targets = ReportTargets(
         dataset, train, splits["val"] + splits["test"], reader, settings.min_patients
     )
+    own_cases = [
+        TrainingCase(c.id, c.organ, c.patient, dataset.reference(c), targets.candidate(c).findings)
+        for c in train
+    ]
+    if "sampler" in own:
+        sampler = OwnSampler(own["sampler"], own_cases, settings)
     all_words = [candidate.words for candidate in targets.candidates]
     encoder, clause_features, text_width = _text_side(
         settings, parent, all_words, hardware, progress
@@ -110,6 +130,9 @@ def set_up(dataset: Dataset, settings: Settings, hardware: Hardware, progress: P
     if network.matcher and encoder is not None:
         network.matcher.text = TrainedText(encoder)
     network.to(hardware.device)
+    own_loss = None
+    if "extra_loss" in own:
+        own_loss = OwnLoss(own["extra_loss"], own_cases, network.feature_width).to(hardware.device)
 
     store = train_store = FeatureStore(backbone, settings, hardware, progress)
     if size := settings.train_size:
@@ -131,6 +154,8 @@ def set_up(dataset: Dataset, settings: Settings, hardware: Hardware, progress: P
         parent,
         store,
         train_store,
+        own_loss,
+        own_cases,
     )
 
 

@@ -33,7 +33,7 @@ def test_a_settings_file_as_people_save_it(tmp_path, name, content):
         ({"epochs": True}, "epochs: .*integer"),
         ({"learning_rate": float("nan")}, "learning_rate"),
         ({"mask_box": [0, 0, 100, 20]}, "fractions"),
-        ({"sampler": "dice"}, "'echodice', 'echodice-down' or 'random'"),
+        ({"sampler": "dice"}, "'echodice', 'echodice-down', 'random'"),
         ({"width": 100, "heads": 8}, "multiple"),
     ],
 )
