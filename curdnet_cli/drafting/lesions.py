@@ -14,7 +14,7 @@ from curdnet_cli.imaging.calipers import PixelBox
 from curdnet_cli.imaging.images import Box, iter_frames
 from curdnet_cli.model.finder import LesionFinder
 from curdnet_cli.model.finder_frames import read_tissue, resized
-from curdnet_cli.model.finder_spots import find_spots, overlap
+from curdnet_cli.model.finder_spots import find_spots, overlap, spot_features
 
 FRAMES_PER_SECOND = 3  # of a loop, so that a lesion that shows for a second is seen three times
 _LONGEST_GAP = 2 * FRAMES_PER_SECOND  # swept frames for which a lesion may fade and stay the same
@@ -79,7 +79,12 @@ def score_frame(finder: LesionFinder, frame: Frame, organ: str) -> ScoredFrame:
         left, top = np.floor(corner + sides * spot.box[:2]).astype(int).tolist()
         right, bottom = np.ceil(corner + sides * spot.box[2:]).astype(int).tolist()
         score = spot.score(finder.calibration.caliper_bonus)
-        candidates.append(Candidate((left, top, right, bottom), score, spot.calipers, {}))
+        pooled = torch.from_numpy(spot_features(features[0].cpu().numpy(), spot))
+        described = {
+            descriptor: Descriptor(value, round(chance, 4))
+            for descriptor, (value, chance) in finder.describe(organ, pooled).items()
+        }
+        candidates.append(Candidate((left, top, right, bottom), score, spot.calipers, described))
     strangeness = float(finder.strangeness(torch.from_numpy(tissue.appearance)[None]))
     return ScoredFrame(name, index, candidates, strangeness)
 

@@ -87,10 +87,17 @@ class LesionHead(nn.Module):
         return F.pixel_shuffle(self.out(x), CELLS)[:, 0]
 
 
+class DescriptorHead(BaseModel):
+    organ: str
+    name: str
+    values: list[str]
+
+
 class _Spec(BaseModel):
     architecture: str
     settings: dict[str, Any]
     calibration: Calibration
+    descriptors: list[DescriptorHead]
     arrays: dict[str, list[int]]
 
 
@@ -103,6 +110,7 @@ class LesionFinder(nn.Module):
         self.encoder = encoder
         self.head = LesionHead(encoder.channels, settings.finder_rows, settings.finder_width)
         self.calibration = Calibration()
+        self.descriptors: list[DescriptorHead] = []
         # What is fitted after the head, and whose shapes depend on the data.
         self.fitted = nn.Module()
         self.eval()
@@ -130,6 +138,7 @@ class LesionFinder(nn.Module):
             architecture=self.encoder.architecture,
             settings=self.settings.model_dump(),
             calibration=self.calibration,
+            descriptors=self.descriptors,
             arrays={name: list(array.shape) for name, array in self.fitted.named_buffers()},
         ).model_dump(mode="json")
 
@@ -150,7 +159,7 @@ class LesionFinder(nn.Module):
             finder.load_state_dict(weights, assign=True)
         except RuntimeError as error:
             raise CurdnetError(f"The lesion finder's weights do not fit it: {error}") from error
-        finder.calibration = stored.calibration
+        finder.calibration, finder.descriptors = stored.calibration, stored.descriptors
         return finder.requires_grad_(False)
 
     def weights(self) -> dict[str, Tensor]:
@@ -159,6 +168,21 @@ class LesionFinder(nn.Module):
     @torch.no_grad()
     def maps(self, features: Tensor) -> Tensor:
         return self.head(features.to(self.head.mean.device)).cpu()
+
+    def add_descriptor(self, head: DescriptorHead, weights: Tensor) -> None:
+        """`weights` are (a spot's features + 1, values), with the bias in the last row."""
+        self.fitted.register_buffer(f"descriptor_{len(self.descriptors)}", weights)
+        self.descriptors.append(head)
+
+    def describe(self, organ: str, features: Tensor) -> dict[str, tuple[str, float]]:
+        """A spot's likeliest value and its probability, for each of the organ's heads."""
+        described = {}
+        for place, head in enumerate(self.descriptors):
+            if head.organ == organ:
+                weights = self.fitted.get_buffer(f"descriptor_{place}").cpu()
+                chances = (features @ weights[:-1] + weights[-1]).softmax(dim=0)
+                described[head.name] = head.values[int(chances.argmax())], float(chances.max())
+        return described
 
     def strangeness(self, appearance: Tensor) -> Tensor:
         """How far each of (frames, values) lies from the nearest training frames."""

@@ -39,6 +39,17 @@ def find_spots(logits: np.ndarray, calipers: np.ndarray) -> list[Spot]:
     return spots
 
 
+def spot_features(features: np.ndarray, spot: Spot) -> np.ndarray:
+    """The mean of (rows, columns, channels) over a spot's box, and over the middle of it."""
+    left, top, right, bottom = spot.box
+    across, down = (right - left) / 4, (bottom - top) / 4
+    middle = left + across, top + down, right - across, bottom - down
+    means = [
+        features[cells_of(box, features.shape)].mean(axis=(0, 1)) for box in (spot.box, middle)
+    ]
+    return np.concatenate(means)
+
+
 def cells_of(box: Box, shape: tuple[int, ...]) -> tuple[slice, slice]:
     """The cells of a grid that a box touches. There is always one."""
     rows, columns = shape[:2]

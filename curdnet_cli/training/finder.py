@@ -14,6 +14,7 @@ from curdnet_cli.model.finder_spots import PEAK_CELLS
 from curdnet_cli.model.hardware import Hardware
 from curdnet_cli.progress import SILENT, Progress
 from curdnet_cli.training.finder_calibration import calibrate
+from curdnet_cli.training.finder_descriptors import fit_descriptors
 from curdnet_cli.training.finder_views import Bag, LabelledExam, ViewStore
 
 _BATCH = 24  # bags
@@ -54,7 +55,9 @@ def train_finder(
     store = ViewStore(finder.to(hardware.device).encoder, mask_box, seed, progress)
     bags = store.augmented(train, outlined, settings.finder_views)
     fit_head(finder, bags, seed, progress, fresh=parent is None)
-    calibrate(finder, bags, store.validation(exams, scans), seed, progress)
+    val = store.validation(exams, scans)
+    calibrate(finder, bags, val, seed, progress)
+    fit_descriptors(finder, bags, val, progress)
     return finder
 
 
@@ -62,6 +65,7 @@ def _start_from(parent: LesionFinder, settings: FinderSettings) -> LesionFinder:
     finder = LesionFinder.restore(
         parent.spec(), {k: v.clone() for k, v in parent.weights().items()}
     )
+    finder.fitted, finder.descriptors = torch.nn.Module(), []
     effort = {"finder_views": settings.finder_views, "finder_epochs": settings.finder_epochs}
     finder.settings = finder.settings.changed(effort)
     return finder

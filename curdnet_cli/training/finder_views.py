@@ -1,7 +1,7 @@
 """What the lesion finder trains on: augmented views of frames, as features, through the cache."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -81,14 +81,7 @@ class ViewStore:
         key = ["finder", _VERSION, hashlib.sha256(save(weights)).hexdigest(), encoder.size, mask]
         self._folder = cache_folder("features") / files.digest(key)
 
-    def plain(self, examples: Sequence[Example], label: str) -> Iterator[Bag]:
-        """The frames as a draft sees them."""
-        for example in self._progress.track(examples, len(examples), label):
-            yield self._bag(example, None)
-
-    def validation(
-        self, exams: Sequence[LabelledExam], scans: Sequence[OutlinedScan]
-    ) -> Iterator[Bag]:
+    def validation(self, exams: Sequence[LabelledExam], scans: Sequence[OutlinedScan]) -> list[Bag]:
         """Plain views of val, or of a sample of it where it is large."""
         examples: list[Example] = [exam for exam in exams if exam.case.split == "val"]
         examples += [scan for scan in scans if scan.split == "val"]
@@ -98,7 +91,9 @@ class ViewStore:
                 sample.append(example)
                 images = example.case.images if isinstance(example, LabelledExam) else [example]
                 frames += min(len(images), _MOST_FILES)
-        return self.plain(sample, "Calibrating the lesion finder")
+        for example in self._progress.track(sample, len(sample), "Viewing val for lesions"):
+            self._bag(example, None)
+        return [self._bag(example, None) for example in sample]
 
     def augmented(
         self, exams: Sequence[LabelledExam], scans: Sequence[OutlinedScan], views: int
@@ -116,13 +111,14 @@ class ViewStore:
     def _fill(self, examples: Sequence[Example], views: int, label: str) -> list[Bag]:
         order = self._shuffled(examples)
         turns = [(example, turn) for turn in range(_MOST_ROUNDS) for example in order]
-        bags: list[Bag] = []
-        made = 0
+        used = made = 0
         for wanted in self._progress.track(range(views), views, label):
-            if made <= wanted and len(bags) < len(turns):
-                bags.append(self._bag(*turns[len(bags)]))
-                made += len(bags[-1].codes)
-        return bags
+            if made <= wanted and used < len(turns):
+                made += len(self._bag(*turns[used]).codes)
+                used += 1
+        # They are read back afterwards. Kept as they are made, they would lie scattered among the
+        # encoder's freed blocks, and take five times their size in memory.
+        return [self._bag(*turn) for turn in turns[:used]]
 
     def _bag(self, example: Example, turn: int | None) -> Bag:
         key = files.digest([_identity(example), None if turn is None else [turn, self._seed]])
