@@ -100,7 +100,7 @@ def _speckle_agreement(first: np.ndarray, window: Sequence[float], second: np.nd
     moving, warp = first.astype(np.float32), _warp(window, _FINE, side)
     try:
         stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 1e-3)
-        _, warp = cv2.findTransformECC(fixed, moving, warp, cv2.MOTION_AFFINE, stop, None, 5)
+        _, warp = cv2.findTransformECC(fixed, moving, warp, cv2.MOTION_AFFINE, stop)
     except cv2.error:  # It raises when the pictures are too unlike to align.
         return 0
     signs = [

@@ -73,7 +73,7 @@ class Drafter:
         self.hardware = Hardware.choose(device, self.settings.precision)
         self.network = bundle.network.to(self.hardware.device).eval().requires_grad_(False)
         self.network.generator.lay_out_for_decoding()
-        self.finder = bundle.finder and bundle.finder.to(self.hardware.device)
+        self.finder = bundle.finder and bundle.finder.run_on(self.hardware)
         reader = FindingsReader(bundle.language, bundle.lexicon)
         phrasebook = Phrasebook.from_json(bundle.phrasebook or {})
         self.composer = Composer(phrasebook, reader, bundle.language)
@@ -130,7 +130,7 @@ class Drafter:
         return Assessment(organ, decoded, lesions, side, settled, warnings)
 
     def find_lesions(self, images: Sequence[Path], organ: str) -> LesionSearch | None:
-        return self.finder and find_lesions(self.finder, images, organ, self.mask_box)
+        return find_lesions(self.finder, images, organ, self.mask_box) if self.finder else None
 
     def notices(self, exam: Exam, search: LesionSearch | None = None) -> list[Notice]:
         encoding, found = exam.encoding, list(exam.files.notices)

@@ -181,7 +181,7 @@ def _halved(plane: np.ndarray) -> np.ndarray:
 def _crossings(bright: np.ndarray, colour: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The x, y and contrast of points from which four thin bright arms leave."""
     margin = 5
-    padded = cv2.copyMakeBorder(bright, *[2 * margin] * 4, cv2.BORDER_REPLICATE)
+    padded = np.pad(bright, 2 * margin, "edge")
 
     def moved(plane: np.ndarray, dx: int, dy: int) -> np.ndarray:
         """A plane read at an offset, which uses up one margin."""
@@ -225,7 +225,7 @@ def _verified(
     if not len(xs):
         return
     reach = 20
-    padded = cv2.copyMakeBorder(bright, *[reach] * 4, cv2.BORDER_REPLICATE)
+    padded = np.pad(bright, reach, "edge")
     windows = sliding_window_view(_fine_detail(padded), (2 * _TEMPLATE + 1,) * 2)
     nudges = reach - _TEMPLATE + np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)])
     patches = windows[ys[:, None] + nudges[:, 0], xs[:, None] + nudges[:, 1]]

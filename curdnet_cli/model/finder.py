@@ -13,6 +13,7 @@ from torch.nn import functional as F
 from curdnet_cli.errors import CurdnetError, explain
 from curdnet_cli.model.finder_calibration import Calibration
 from curdnet_cli.model.finder_settings import FinderSettings
+from curdnet_cli.model.hardware import Hardware
 from curdnet_cli.model.pretrained import local_folder, unavailable
 from curdnet_cli.storage.files import read_json
 
@@ -39,19 +40,21 @@ class TissueEncoder(nn.Module):
         # The middle block keeps the fine texture that the last one has summed up.
         self._taps = sorted({(len(self.vit.blocks) - 1) // 2, len(self.vit.blocks) - 1})
         self.channels = self.vit.embed_dim * len(self._taps)
+        self.hardware = Hardware(torch.device("cpu"), "fp32")
         self.requires_grad_(False).eval()
 
     @torch.no_grad()
     def forward(self, pixels: Tensor) -> Tensor:
         """(frames, height, width) grey levels to (frames, rows, columns, channels)."""
-        grey = pixels.to(self.vit.pos_embed.device).float() / 255
+        grey = pixels.to(self.hardware.device).float() / 255
         # Each frame is standardised by itself, which takes out the scanner's gain.
         spread, mean = torch.std_mean(grey, dim=(1, 2), keepdim=True)
         images = ((grey - mean) / (spread + 0.03)).unsqueeze(1).expand(-1, 3, -1, -1)
-        tokens = self.vit.forward_intermediates(
-            images, indices=self._taps, output_fmt="NLC", intermediates_only=True
-        )
-        return torch.cat(tokens, dim=2).unflatten(1, self.grid)
+        with self.hardware.autocast():
+            tokens = self.vit.forward_intermediates(
+                images, indices=self._taps, output_fmt="NLC", intermediates_only=True
+            )
+        return torch.cat(tokens, dim=2).float().unflatten(1, self.grid)
 
 
 class LesionHead(nn.Module):
@@ -161,6 +164,10 @@ class LesionFinder(nn.Module):
             raise CurdnetError(f"The lesion finder's weights do not fit it: {error}") from error
         finder.calibration, finder.descriptors = stored.calibration, stored.descriptors
         return finder.requires_grad_(False)
+
+    def run_on(self, hardware: Hardware) -> Self:
+        self.encoder.hardware = hardware
+        return self.to(hardware.device)
 
     def weights(self) -> dict[str, Tensor]:
         return {name: tensor.cpu().contiguous() for name, tensor in self.state_dict().items()}

@@ -52,7 +52,7 @@ def train_finder(
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         finder = _start_from(parent, settings) if parent else LesionFinder.untrained(settings)
-    store = ViewStore(finder.to(hardware.device).encoder, mask_box, seed, progress)
+    store = ViewStore(finder.run_on(hardware).encoder, mask_box, seed, progress)
     bags = store.augmented(train, outlined, settings.finder_views)
     fit_head(finder, bags, seed, progress, fresh=parent is None)
     val = store.validation(exams, scans)

@@ -79,7 +79,7 @@ class ViewStore:
         self._encoder, self._mask, self._seed, self._progress = encoder, mask, seed, progress
         weights = {k: v.cpu().contiguous() for k, v in encoder.state_dict().items()}
         key = ["finder", _VERSION, hashlib.sha256(save(weights)).hexdigest(), encoder.size, mask]
-        self._folder = cache_folder("features") / files.digest(key)
+        self._folder = cache_folder("features") / files.digest([*key, encoder.hardware.precision])
 
     def validation(self, exams: Sequence[LabelledExam], scans: Sequence[OutlinedScan]) -> list[Bag]:
         """Plain views of val, or of a sample of it where it is large."""
@@ -136,7 +136,7 @@ class ViewStore:
         else:
             frames = _exam_frames(example, self._mask, rng, training=turn is not None)
             # A crop could lose a lesion whose place is not known.
-            placed = not example.lesion or frames[0][1].any()
+            placed = not example.lesion or bool(frames[0][1].any())
             may_zoom = placed and rng.random() < 0.35
         views = [(tissue.pixels, outline) for tissue, outline in frames]
         if turn is not None:
@@ -217,7 +217,7 @@ def _augmented(
     pixels, outline = pixels[window], outline[window]
     if rng.random() < 0.5:
         pixels, outline = pixels[:, ::-1], outline[:, ::-1]
-    scan = pixels.astype(np.float32) / 255
+    scan: np.ndarray = pixels.astype(np.float32) / 255
     unit = max(scan.shape) / 256
     if (texture := rng.random()) < 0.2:
         scan = cv2.GaussianBlur(scan, (0, 0), unit * rng.uniform(0.5, 1.2))

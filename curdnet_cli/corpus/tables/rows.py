@@ -121,7 +121,7 @@ def _row(
         return next(iter(values(role)), "") or implied.get(role, "")
 
     exams = [read_exam_name(name) for name in values("organ") + values("procedure")]
-    sides = {exam.side for exam in exams if exam.side}
+    sides: set[str] = {exam.side for exam in exams if exam.side}
     for cell in values("side"):
         if side := _SIDES.get(cell.lower().rstrip(".")) or read_exam_name(cell).side:
             sides = (sides - {"both"}) | {side}  # a lesion on one side, in an exam of both
