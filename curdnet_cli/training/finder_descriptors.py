@@ -25,7 +25,8 @@ _UNCLEAR = "(?:欠|不|不甚|不太)"
 _WORDS = {
     "shape": {
         "regular": r"\b(?:oval|ovoid|round|regular shape)|形态尚?规[则整]",
-        "irregular": rf"^irregular$|irregular(?:ly| in)? shape|irregular mass|形态{_UNCLEAR}规[则整]",
+        "irregular": r"^irregular$|irregular(?:ly| in)? shape|irregular mass"
+        rf"|形态{_UNCLEAR}规[则整]",
     },
     "margin": {
         "circumscribed": r"(?<!not )(?<!non-)\bcircumscribed|well[ -]defined|边界尚?清",
