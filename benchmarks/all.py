@@ -26,6 +26,7 @@ def jobs(data: Path, out: Path) -> dict[str, list[Any]]:
         "finder": ["benchmarks.finder", fast, "--split", "test"],
         "speed": ["benchmarks.speed", fast],
         "server": ["benchmarks.server", fast, *scans],
+        "hospital": ["benchmarks.hospital", fast],
         "trust": ["benchmarks.trust", fast, english],
         "best": [*preset, best, "--preset", "best", "--greedy"],
         "fast-resplit": [*preset, out / "fast-resplit", "--resplit", 1],

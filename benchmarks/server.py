@@ -52,9 +52,8 @@ def fill_archive(folder: Path, drafter: Drafter, width: int, count: int) -> None
             db.execute(f"INSERT INTO cases ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?)", case)
             db.execute("INSERT INTO image_digests VALUES (?, ?)", (case_id, case_id))
             version = (case_id, now, exam_id, organ, report)
-            db.execute(
-                "INSERT INTO versions VALUES (NULL, ?, 1, ?, ?, ?, ?, 'signer', NULL)", version
-            )
+            columns = "case_id, saved_at, exam_id, organ, report, version, signer"
+            db.execute(f"INSERT INTO versions ({columns}) VALUES (?, ?, ?, ?, ?, 1, 'A')", version)
             embedding = (case_id, drafter.id, vector.astype("<f4").tobytes())
             db.execute("INSERT INTO embeddings VALUES (?, ?, ?)", embedding)
 

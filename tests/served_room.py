@@ -1,7 +1,11 @@
 """The reading room on a real model, for the tests of archive/, room/ and web/."""
 
 import io
-from contextlib import ExitStack, closing
+import shutil
+import threading
+import time
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +18,9 @@ from curdnet_cli.archive.store import Archive
 from curdnet_cli.room.reading_room import ReadingRoom
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import MODEL, Run
+from curdnet_cli.web.access import Access
 from curdnet_cli.web.application import create_app
-from curdnet_cli.web.guards import Access
+from curdnet_cli.web.server import ServerOptions, open_server
 from tests.dicom_files import write_dicom
 
 
@@ -48,7 +53,9 @@ def drafter(trained_run):
 def stored_case(archive, files, draft=None, model_id="an earlier model", **facts):
     """Puts a case into an archive as a model left it. `files` are paths, or (name, bytes)."""
     pairs = [file if isinstance(file, tuple) else (file.name, file.read_bytes()) for file in files]
-    case_id, images = archive.receive([Upload(name, io.BytesIO(data)) for name, data in pairs])
+    case_id, images = archive.folders.receive(
+        [Upload(name, io.BytesIO(data)) for name, data in pairs]
+    )
     draft = {"organ": "liver", "report": "Drafted."} | (draft or {})
     archive.add(case_id, DraftedExam("E1", images, model_id, draft, **facts))
     return case_id
@@ -99,3 +106,75 @@ def open_api(drafter, dataset, tmp_path):
 @pytest.fixture
 def api(open_api):
     return open_api()
+
+
+class Server:
+    """The real server on loopback ports. In a thread, it need not load torch again."""
+
+    token = "a-token-for-these-tests"
+
+    def __init__(self, folder, drafter, dataset=None, **options):
+        access = Access(names=("scans.example.org",), token=self.token)
+        self.options = ServerOptions(folder, 0, **{"access": access, **options})
+        self.model = drafter, dataset
+        self.start()
+
+    def start(self):
+        self.stack = ExitStack()
+        self.opened = self.stack.enter_context(open_server(self.options, lambda _: self.model))
+        self.room, self.archive = self.opened.room, self.opened.room.archive
+        self.url, self.port = self.opened.about["url"], self.opened.listener.getsockname()[1]
+        self.dicom_port = self.opened.about.get("dicom", {}).get("port")
+        dicom = self.options.dicom and replace(self.options.dicom, port=self.dicom_port)
+        self.options = replace(self.options, port=self.port, dicom=dicom)
+        self.thread = threading.Thread(target=self.opened.run)
+        self.thread.start()
+
+    def stop(self):
+        self.opened.http.should_exit = True
+        self.thread.join()
+        self.stack.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("needs chromium on PATH")
+    expect.set_options(timeout=20_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+
+
+@contextmanager
+def opened_page(browser, server):
+    """A browser of its own, in which any script error or foreign request fails the test."""
+    context = browser.new_context(
+        locale="en-GB",
+        viewport={"width": 1440, "height": 900},
+        permissions=["clipboard-read", "clipboard-write"],
+    )
+    faults = []
+    context.on("weberror", lambda error: faults.append(error.error))
+    context.on("request", lambda r: r.url.startswith(server.url) or faults.append(r.url))
+    page = context.new_page()
+    page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+    page.goto(server.url)
+    with closing(context):
+        yield page
+    assert faults == []
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def wait_for(happened):
+    """Gives what `happened` gives, once that is true."""
+    deadline = time.monotonic() + 60
+    while not (result := happened()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return result

@@ -1,10 +1,12 @@
 """The archive as the server searches it. Saves and deletions pass through here to keep it true."""
 
 import threading
+from collections.abc import Sequence
 from sqlite3 import Row
 
 import numpy as np
 
+from curdnet_cli.archive.audit import ANYONE
 from curdnet_cli.archive.records import Case, Edit, Summary, Version
 from curdnet_cli.archive.search import TextIndex, VectorIndex, organ_words
 from curdnet_cli.archive.store import Archive
@@ -27,18 +29,26 @@ class Catalogue:
             signed = row if row["signer"] else next(iter(archive.signed(case_id)), None)
             self._enter(case_id, row["patient"], row, signed, embeddings.get(case_id))
 
-    def save(self, case_id: str, version: int, edit: Edit) -> Case:
+    def save(
+        self,
+        case_id: str,
+        version: int,
+        edit: Edit,
+        by: str,
+        revision: int | None,
+        destinations: Sequence[str],
+    ) -> Case:
         with self._lock:
-            case = self._archive.save(case_id, version, edit)
+            case = self._archive.save(case_id, version, edit, by, revision, destinations)
             signed = next((v for v in reversed(case["versions"]) if v["signer"]), None)
             vector = self._archive.embedding(case_id, self._model_id)
             self._forget(case_id)
             self._enter(case_id, case["patient"], case, signed, vector)
         return case
 
-    def delete(self, case_id: str, version: int, by: str, reason: str) -> None:
+    def delete(self, case_id: str, version: int, name: str, reason: str, by: str = ANYONE) -> None:
         with self._lock:
-            self._archive.delete(case_id, version, by, reason)
+            self._archive.delete(case_id, version, name, reason, by)
             self._forget(case_id)
 
     def store_embedding(self, case_id: str, vector: np.ndarray) -> None:

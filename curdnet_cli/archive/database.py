@@ -1,11 +1,13 @@
 """The archive's SQLite file: creating it, migrating it, and transactions."""
 
+import json
 import os
 import sqlite3
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from filelock import FileLock, Timeout
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.storage.files import check_version
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILE_NAME = "archive.sqlite3"
 _APPLICATION_ID = int.from_bytes(b"CURD")
 _MIGRATIONS = Path(__file__).with_name("migrations")
@@ -26,7 +28,8 @@ class Database:
     def __init__(self, folder: Path) -> None:
         path = folder / FILE_NAME
         _prepare_folder(folder, path)
-        self._lock = threading.RLock()
+        self._path = path
+        self.lock = threading.RLock()
         self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         self._connection.row_factory = sqlite3.Row
         try:
@@ -42,12 +45,7 @@ class Database:
 
     def _open(self, path: Path) -> None:
         run = self._connection.execute
-        version = 0
-        if run("SELECT 1 FROM sqlite_master").fetchone():
-            if run("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
-                raise CurdnetError(f"{path} is not a curdnet archive. Choose another --archive.")
-            version = run("PRAGMA user_version").fetchone()[0]
-            check_version(version, FORMAT_VERSION, path)
+        version = format_version(self._connection, path)
         # Without fullfsync, macOS leaves a commit in the drive's cache. Others ignore it.
         for pragma in ("fullfsync = ON", "foreign_keys = ON", "secure_delete = ON"):
             run(f"PRAGMA {pragma}")
@@ -68,24 +66,72 @@ class Database:
         )
 
     def rows(self, query: str, *parameters: Any) -> list[sqlite3.Row]:
-        with self._lock:
+        with self.lock:
             return self._connection.execute(query, parameters).fetchall()
+
+    def page(
+        self, columns: str, source: str, values: Sequence[Any], order: str, limit: int, offset: int
+    ) -> tuple[int, list[sqlite3.Row]]:
+        """How many rows `source` has, and some of them. A long search holds up nobody else."""
+        with closing(sqlite3.connect(self._path)) as reader:
+            reader.row_factory = sqlite3.Row
+            total = reader.execute(f"SELECT count(*) FROM {source}", values).fetchone()[0]
+            query = f"SELECT {columns} FROM {source} ORDER BY {order} LIMIT ? OFFSET ?"
+            return total, reader.execute(query, (*values, limit, offset)).fetchall()
 
     @contextmanager
     def transaction(self, *, durable: bool = True) -> Iterator[sqlite3.Connection]:
-        """Any commit survives a killed process. A durable one also survives a power cut."""
-        with self._lock, self._connection as connection:
-            connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            connection.execute("BEGIN IMMEDIATE")
-            yield connection
+        """Any commit survives a killed process. A durable one also survives a power cut.
+
+        A transaction inside another is part of that one.
+        """
+        with self.lock:
+            if self._connection.in_transaction:
+                yield self._connection
+                return
+            with self._connection as connection:
+                connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                connection.execute("BEGIN IMMEDIATE")
+                yield connection
 
     def erase_log(self) -> None:
         """Deleted text lingers in the write-ahead log until the log is emptied."""
         self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
-        with self._lock:
+        with self.lock:
             self._connection.close()
+
+
+def format_version(connection: sqlite3.Connection, path: Path) -> int:
+    """0 for an empty file. Another program's database and a newer format are refused."""
+    run = connection.execute
+    if not run("SELECT 1 FROM sqlite_master").fetchone():
+        return 0
+    if run("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+        raise CurdnetError(f"{path} is not a curdnet archive. Choose another --archive.")
+    version: int = run("PRAGMA user_version").fetchone()[0]
+    check_version(version, FORMAT_VERSION, path)
+    return version
+
+
+def now(days: int = 0) -> str:
+    return (datetime.now(UTC) + timedelta(days)).isoformat(timespec="seconds")
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def containing(text: str, words: str) -> tuple[str, list[str]]:
+    """The condition that the SQL expression `text` holds every word, and its values."""
+    values = words.split()
+    return " AND ".join(["1", *[f"instr(lower({text}), lower(?))"] * len(values)]), values
+
+
+def require_archive(folder: Path) -> None:
+    if not (folder / FILE_NAME).is_file():
+        raise CurdnetError(f"There is no archive in {folder}. Name one with --archive DIR.")
 
 
 @contextmanager

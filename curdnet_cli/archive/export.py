@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from curdnet_cli.archive.database import FILE_NAME
+from curdnet_cli.archive.audit import COMMAND
+from curdnet_cli.archive.database import require_archive
 from curdnet_cli.archive.outlines import outlined_frames
 from curdnet_cli.archive.refusal import Refusal
 from curdnet_cli.archive.store import Archive
@@ -29,23 +30,32 @@ _HEADERS = {
 }
 
 
-def signed_cases(archive: Archive) -> list[sqlite3.Row]:
-    """Unsigned text may be the model's own, and a model must not learn from that."""
-    cases = archive.signed()
+def begin_export(archive: Archive, by: str) -> list[sqlite3.Row]:
+    """The cases to export, each of which goes into the audit log.
+
+    Unsigned text may be the model's own, and a model must not learn from that.
+    """
+    cases = [case for case in archive.signed() if case["images_read"] != 0]
     if not cases:
         message = "The archive has no signed case yet, and only signed cases are exported."
         raise Refusal("nothing_to_export", message)
+    with archive.database.transaction():
+        for case in cases:
+            archive.audit.record(by, "exported", case["case_id"], f"version {case['version']}")
     return cases
+
+
+def require_new(target: Path) -> None:
+    if target.exists() and (target.is_file() or any(target.iterdir())):
+        raise CurdnetError(f"{target} already exists. Name a new or empty folder.")
 
 
 def export_folder(source: Path, target: Path, progress: Progress = SILENT) -> int:
     """Write the tables and their images into the new folder `target`, and count the cases."""
-    if not (source / FILE_NAME).is_file():
-        raise CurdnetError(f"There is no archive in {source}. Name one with --archive DIR.")
-    if target.exists() and (target.is_file() or any(target.iterdir())):
-        raise CurdnetError(f"{target} already exists. Name a new or empty folder.")
+    require_archive(source)
+    require_new(target)
     with closing(Archive(source)) as archive:
-        cases = signed_cases(archive)
+        cases = begin_export(archive, COMMAND)
         with replacing_folder(target.resolve()) as folder:
             folder.chmod(0o700)
             (folder / "images").mkdir()
@@ -76,7 +86,10 @@ def _files(
             case_id, organ = case["case_id"], _literal(case["organ"])
             if not archive.summaries([case_id]):
                 continue  # deleted since the export began
-            paths = archive.locate(case_id, json.loads(case["images"]))
+            # The report says nothing of images that came after it was signed.
+            paths = archive.folders.locate(
+                case_id, json.loads(case["images"])[: case["images_read"]]
+            )
             names = [f"images/{case_id}-{path.name}" for path in paths]
             # With no DICOM patient id, the exam's id still keeps one exam's cases in one split.
             patient = case["patient"] or f"exam {case['exam_id']}"

@@ -11,14 +11,17 @@ from curdnet_cli.text.language import detect_language
 _DIFFUSE = {"diffuse_change", "fatty_liver", "postoperative"}
 
 
+def findings_if_readable(report: str, organ: str) -> set[str] | None:
+    try:
+        return read_findings(report, organ)
+    except CurdnetError:
+        return None
+
+
 def states_no_lesion(report: str, organ: str) -> bool:
     """Whether a report has no focal finding. Of a report that cannot be read, nothing is sure."""
-    if detect_language([report]) == "other":
-        return False
-    try:
-        return read_findings(report, organ) <= _DIFFUSE
-    except CurdnetError:
-        return False
+    findings = findings_if_readable(report, organ)
+    return detect_language([report]) != "other" and findings is not None and findings <= _DIFFUSE
 
 
 def outlined_frames(
@@ -38,5 +41,5 @@ def outlined_frames(
         return frames
     case = archive.case(signed["case_id"])
     rejected = [(one["image_number"], one["frame"]) for one in case["draft"].get("lesions", ())]
-    firsts = [(image, 0) for image in range(len(case["images"]))]
+    firsts = [(image, 0) for image in range(len(case["images"]))][: signed["images_read"]]
     return {place: [] for place in sorted({*firsts, *rejected})}

@@ -1,7 +1,7 @@
 """What the archive takes and gives. The typed dictionaries are also the API's JSON."""
 
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO, NotRequired, TypedDict
+from typing import Any, BinaryIO, Literal, NotRequired, TypedDict
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,37 @@ class StoredFile(TypedDict):
     name: str
     """As uploaded. It is only ever shown, and never used as a path."""
     file: str
+
+
+class Details(TypedDict):
+    """What the DICOM headers say of a patient and a study. What they lack is empty."""
+
+    name: str
+    """As DICOM writes it, such as `Zhang^San=张^三`."""
+    birth_date: str
+    """As in 1970-01-31."""
+    sex: str
+    accession: str
+    study_id: str
+    study_time: str
+    """As in 09:30:00."""
+    description: str
+    referrer: str
+    scanner: str
+
+
+@dataclass(frozen=True)
+class Header:
+    """Whose DICOM object it is, and which."""
+
+    patient: str
+    issuer: str
+    study: str
+    exam_date: str
+    details: Details
+    series: str
+    sop_class: str
+    uid: str
 
 
 @dataclass(frozen=True)
@@ -51,6 +82,8 @@ class Edit:
     signer: str | None = None
     boxes: list[LesionBox] | None = None
     """None if nobody went through the boxes."""
+    account: str | None = None
+    """The account that signed."""
 
 
 class Version(TypedDict):
@@ -61,6 +94,7 @@ class Version(TypedDict):
     report: str
     signer: str | None
     boxes: NotRequired[list[LesionBox]]
+    account: NotRequired[str]
 
 
 class Summary(Version):
@@ -69,6 +103,32 @@ class Summary(Version):
     image_count: int
     signed_version: int | None
     """The last version that was signed."""
+
+
+DeliveryState = Literal["waiting", "delivered", "refused"]
+
+
+class Delivery(TypedDict):
+    version: int
+    destination: str
+    state: DeliveryState
+    reason: str
+    attempts: int
+    changed_at: str
+
+
+class Received(TypedDict):
+    """How an exam that arrived by DICOM stands."""
+
+    status: Literal["receiving", "failed", "drafted", "edited", "signed", "amending"]
+    failure: str | None
+    """Why the last draft failed."""
+    late_files: int
+    """How many files came after the last signature or review or, before any, the first save."""
+    refused_files: int
+    """How many of the study's files were damaged or past a limit, and so are missing."""
+    shared_study: bool
+    """Whether another patient's exam has the same study UID."""
 
 
 class Case(Version):
@@ -87,3 +147,9 @@ class Case(Version):
     signed_version: int | None
     duplicates: list[Summary]
     """Other saved cases of the same DICOM study, or with an image file in common."""
+    issuer: str | None
+    study_uid: str | None
+    details: Details | None
+    revision: int
+    received: Received | None
+    deliveries: list[Delivery]

@@ -1,33 +1,29 @@
 """The archive: cases, their images, every saved version, and a log of deletions."""
 
 import json
-import re
-import shutil
 import sqlite3
-import uuid
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 import platformdirs
 
-from curdnet_cli.archive.database import Database, sync_to_disk
+from curdnet_cli.archive.accounts import Accounts
+from curdnet_cli.archive.audit import ANYONE, Audit
+from curdnet_cli.archive.database import Database, as_json, now, sync_to_disk
+from curdnet_cli.archive.folders import Folders
+from curdnet_cli.archive.outbox import Outbox
 from curdnet_cli.archive.records import (
     Case,
     DraftedExam,
     Edit,
-    StoredFile,
     Summary,
-    Upload,
     Version,
 )
 from curdnet_cli.archive.refusal import Refusal, no_such_case
+from curdnet_cli.archive.worklist import Worklist
 from curdnet_cli.storage.files import file_digest
-
-UNSAVED_DAYS = 7
-"""How long an upload that nobody saved is kept, so that it outlasts a restart or a weekend."""
 
 _DUPLICATES_NAMED = 5
 _VERSION = "version, saved_at, exam_id, organ, report, signer"
@@ -41,42 +37,21 @@ class Archive:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
         self.database = Database(self.folder)
+        self.folders = Folders(self.folder, self.database)
+        self.audit, self.worklist = Audit(self.database), Worklist(self.database)
+        self.accounts = Accounts(self.database, self.audit)
+        self.outbox = Outbox(self.database, self.audit)
 
     def close(self) -> None:
         self.database.close()
 
-    def receive(self, uploads: Sequence[Upload]) -> tuple[str, list[StoredFile]]:
-        """Store the images of a new case. Uploaded names are kept as text, never used as paths."""
-        case_id = uuid.uuid4().hex
-        with self.database.transaction(durable=False) as db:
-            db.execute(
-                "INSERT INTO pending_removals VALUES (?, ?)", (case_id, _now(days=UNSAVED_DAYS))
-            )
-        folder = self._image_folder(case_id)
-        images: list[StoredFile] = []
-        try:
-            for level in (folder.parents[1], folder.parent, folder):
-                level.mkdir(mode=0o700, exist_ok=True)
-            for number, upload in enumerate(uploads, 1):
-                suffix = re.search(r"\.[a-z]{1,5}\Z", upload.name.lower())
-                # No other word looks like this name, so it can be found in a message.
-                path = folder / f"{number:03}-{case_id[:8]}{suffix[0] if suffix else ''}"
-                path.touch(mode=0o600)
-                with path.open("wb") as file:
-                    shutil.copyfileobj(upload.content, file)
-                images.append({"name": upload.name[-255:], "file": path.name})
-        except OSError:
-            self.discard(case_id)
-            raise
-        return case_id, images
-
     def add(self, case_id: str, exam: DraftedExam) -> None:
         """Record the draft of received files, and drop those that the exam has no use for."""
-        kept = self.locate(case_id, exam.images + exam.structured_reports)
-        for path in set(self._image_folder(case_id).iterdir()) - set(kept):
+        kept = self.folders.locate(case_id, exam.images + exam.structured_reports)
+        for path in set(self.folders.image_folder(case_id).iterdir()) - set(kept):
             path.unlink()
-        row = {"id": case_id, "created_at": _now()} | {
-            column: _json(value) if isinstance(value, list | dict) else value
+        row = {"id": case_id, "created_at": now()} | {
+            column: as_json(value) if isinstance(value, list | dict) else value
             for column, value in vars(exam).items()
         }
         with self.database.transaction(durable=False) as db:
@@ -84,9 +59,13 @@ class Archive:
         self.store_digests(case_id)
 
     def case(self, case_id: str) -> Case:
+        with self.database.lock:
+            return self._case(case_id)
+
+    def _case(self, case_id: str) -> Case:
         row = self._row(case_id)
         draft = json.loads(row["draft"])
-        query = f"SELECT {_VERSION}, boxes FROM versions WHERE case_id = ? ORDER BY version"
+        query = f"SELECT {_VERSION}, boxes, account FROM versions WHERE case_id = ? ORDER BY 1"
         versions = [_version(version) for version in self.database.rows(query, case_id)]
         unsaved = Version(
             version=0,
@@ -110,75 +89,79 @@ class Archive:
             "versions": versions,
             "signed_version": max((v["version"] for v in versions if v["signer"]), default=None),
             "duplicates": self._duplicates(case_id),
+            "issuer": row["issuer"],
+            "study_uid": row["study"],
+            "details": json.loads(row["details"] or "null"),
+            "revision": row["revision"],
+            "received": self.worklist.received(case_id),
+            "deliveries": self.outbox.of_case(case_id),
         }
 
-    def image_paths(self, case_id: str) -> list[Path]:
-        return self.locate(case_id, json.loads(self._row(case_id)["images"]))
+    def image_paths(self, case_id: str, version: int | None = None) -> list[Path]:
+        """With a version, only the images that the case had when that was saved."""
+        query = "SELECT max(images_read) FROM versions WHERE case_id = ? AND version = ?"
+        [(count,)] = self.database.rows(query, case_id, version)
+        return self.folders.locate(case_id, json.loads(self._row(case_id)["images"])[:count])
 
     def structured_report_paths(self, case_id: str) -> list[Path]:
-        return self.locate(case_id, json.loads(self._row(case_id)["structured_reports"]))
+        return self.folders.locate(case_id, json.loads(self._row(case_id)["structured_reports"]))
 
-    def locate(self, case_id: str, images: list[StoredFile]) -> list[Path]:
-        return [self._image_folder(case_id) / image["file"] for image in images]
+    def save(
+        self,
+        case_id: str,
+        version: int,
+        edit: Edit,
+        by: str = ANYONE,
+        revision: int | None = None,
+        destinations: Sequence[str] = (),
+    ) -> Case:
+        """Add a version after the `version` and `revision` that the editor saw.
 
-    def save(self, case_id: str, version: int, edit: Edit) -> Case:
-        """Add a version after `version`, the one that the editor saw. It is on disk on return."""
+        On return it is on disk and, if it is signed, in the outbox for each destination.
+        """
         if version == 0:
-            folder = self._image_folder(case_id)
+            folder = self.folders.image_folder(case_id)
             files = self.image_paths(case_id) + self.structured_report_paths(case_id)
             for path in (*files, folder, *folder.parents[:3]):
                 sync_to_disk(path)
         with self.database.transaction() as db:
             case = self.case(case_id)
-            current = Edit(
-                case["exam_id"], case["organ"], case["report"], case["signer"], case.get("boxes")
-            )
+            text = case["exam_id"], case["organ"], case["report"]
+            current = Edit(*text, case["signer"], case.get("boxes"), case.get("account"))
             # A client that never got its answer sends the same save again. That is no conflict.
             if case["version"] and current == edit and case["version"] - version in (0, 1):
                 return case
-            _check_current(case, version)
-            boxes = None if edit.boxes is None else _json(edit.boxes)
-            saved = (edit.exam_id, edit.organ, edit.report, edit.signer, boxes)
-            row = (case_id, version + 1, _now(), *saved)
-            db.execute("INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+            check_current(case, version, revision)
+            boxes = None if edit.boxes is None else as_json(edit.boxes)
+            saved = (edit.exam_id, edit.organ, edit.report, edit.signer, boxes, edit.account)
+            row = (case_id, version + 1, now(), *saved, len(case["images"]))
+            db.execute("INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
             db.execute("DELETE FROM pending_removals WHERE case_id = ?", (case_id,))
+            self.worklist.note_save(case_id, is_signed=bool(edit.signer))
+            if edit.signer:
+                db.execute("DELETE FROM outcomes WHERE case_id = ?", (case_id,))
+                self.outbox.post(case_id, version + 1, destinations)
+                self.audit.record(by, "signed", case_id, f"version {version + 1}, {edit.signer}")
+            else:
+                self.audit.record(by, "edited", case_id, f"version {version + 1}")
             return self.case(case_id)
 
-    def delete(self, case_id: str, version: int, by: str, reason: str) -> None:
+    def delete(self, case_id: str, version: int, name: str, reason: str, by: str = ANYONE) -> None:
+        """`name` goes into the deletion log, and `by` into the audit log."""
         with self.database.transaction() as db:
             case = self.case(case_id)
-            _check_current(case, version)
-            if version:
-                if not by:
+            check_current(case, version)
+            if version or case["received"]:
+                if not name:
                     raise Refusal("name_needed", "Deleting a saved case needs a name.")
-                standing = case["versions"][(case["signed_version"] or version) - 1]
-                row = (case_id, standing["exam_id"], bool(standing["signer"]), _now(), by, reason)
+                signed = case["signed_version"]
+                standing = case["versions"][signed - 1] if signed else case
+                row = (case_id, standing["exam_id"], bool(signed), now(), name, reason)
                 db.execute("INSERT INTO deletions VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
+            self.audit.record(by, "deleted", case_id, reason)
             db.execute("DELETE FROM cases WHERE id = ?", (case_id,))
             db.execute("REPLACE INTO pending_removals VALUES (?, '')", (case_id,))
-        self.sweep()
-
-    def discard(self, case_id: str) -> None:
-        """Remove an upload that could not be drafted."""
-        with self.database.transaction(durable=False) as db:
-            db.execute(
-                "UPDATE pending_removals SET remove_after = '' WHERE case_id = ?", (case_id,)
-            )
-        self.sweep()
-
-    def sweep(self) -> None:
-        """Remove the images of deleted cases, and uploads that were never saved."""
-        due, now = "SELECT case_id FROM pending_removals WHERE remove_after <= ?", _now()
-        with self.database.transaction() as db:
-            case_ids = [case_id for (case_id,) in db.execute(due, (now,))]
-            db.execute(f"DELETE FROM cases WHERE id IN ({due})", (now,))
-        for case_id in case_ids:
-            shutil.rmtree(self._image_folder(case_id), ignore_errors=True)
-            if not self._image_folder(case_id).exists():
-                with self.database.transaction(durable=False) as db:
-                    db.execute("DELETE FROM pending_removals WHERE case_id = ?", (case_id,))
-        if case_ids:
-            self.database.erase_log()
+        self.folders.sweep()
 
     def deletions(self, limit: int, offset: int) -> dict[str, Any]:
         query = (
@@ -200,6 +183,11 @@ class Archive:
         if case_id is None:
             return self.database.rows("SELECT * FROM last_signed ORDER BY sequence")
         return self.database.rows("SELECT * FROM last_signed WHERE case_id = ?", case_id)
+
+    def signed_of_patient(self, patient: str, issuer: str) -> list[str]:
+        query = "SELECT id FROM cases WHERE patient = ? AND issuer = ? AND EXISTS "
+        query += "(SELECT 1 FROM versions WHERE case_id = id AND signer IS NOT NULL)"
+        return [case_id for (case_id,) in self.database.rows(query, patient, issuer)]
 
     def ids_ever_saved(self) -> set[str]:
         query = "SELECT case_id FROM versions UNION SELECT case_id FROM deletions"
@@ -260,31 +248,20 @@ class Archive:
             raise no_such_case()
         return rows[0]
 
-    def _image_folder(self, case_id: str) -> Path:
-        if not re.fullmatch("[0-9a-f]{32}", case_id):
-            raise no_such_case()
-        return self.folder / "images" / case_id[:2] / case_id
-
 
 def _version(row: sqlite3.Row) -> Version:
-    version = dict(row)
-    if (boxes := version.pop("boxes")) is not None:
-        version["boxes"] = json.loads(boxes)
-    return cast(Version, version)
+    version = dict(row) | {"boxes": json.loads(row["boxes"] or "null")}
+    lacking = [key for key in ("boxes", "account") if version[key] is None]
+    return cast(Version, {key: value for key, value in version.items() if key not in lacking})
 
 
-def _check_current(case: Case, version: int) -> None:
+def check_current(case: Case, version: int, revision: int | None = None) -> None:
     if case["version"] != version:
         message = (
             f"This case is at version {case['version']}, not {version}: someone else has saved "
             "it. Nothing was changed. Read their version, then try again."
         )
         raise Refusal("conflict", message, case=case)
-
-
-def _now(days: int = 0) -> str:
-    return (datetime.now(UTC) + timedelta(days)).isoformat(timespec="seconds")
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    if revision not in (None, case["revision"]):
+        message = "This exam has new files or a new draft. Nothing was changed. Look at it again."
+        raise Refusal("exam_changed", message, case=case)

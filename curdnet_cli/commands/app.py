@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
+from curdnet_cli.commands import users
 from curdnet_cli.commands.console import err
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.version import __version__
@@ -27,6 +28,7 @@ COMMANDS = (
     "serve",
     "export-model",
     "export-archive",
+    "backup-archive",
     "fetch-encoders",
     "cache",
 )
@@ -36,6 +38,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for name in COMMANDS:
     module = importlib.import_module(f"curdnet_cli.commands.{name.replace('-', '_')}")
     app.command(name, epilog=f"Example: {module.EXAMPLE}")(module.command)
+app.add_typer(users.app, name="users", epilog=f"Example: {users.EXAMPLE}")
 
 
 def _print_version(wanted: bool) -> None:

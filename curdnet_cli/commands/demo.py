@@ -7,8 +7,16 @@ from typing import Annotated
 import typer
 from rich.table import Table
 
-from curdnet_cli.commands.console import DEFAULT_RUN, JsonOption, RunOption, out, print_json
+from curdnet_cli.commands.console import (
+    DEFAULT_RUN,
+    DeviceOption,
+    JsonOption,
+    RunOption,
+    out,
+    print_json,
+)
 from curdnet_cli.commands.pipeline import pipeline_document, print_pipeline
+from curdnet_cli.commands.serve import announce
 from curdnet_cli.commands.terminal import TerminalProgress
 
 EXAMPLE = "curdnet demo --run runs/demo"
@@ -18,6 +26,14 @@ def command(
     language: Annotated[str, typer.Option(help="Of the reports: en or zh.")] = "en",
     cases: Annotated[int, typer.Option(min=30, max=100_000, help="How many to simulate.")] = 450,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the scans.")] = 0,
+    hospital: Annotated[
+        bool,
+        typer.Option(
+            "--hospital", help="Then serve a worklist, with a simulated scanner and PACS."
+        ),
+    ] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The page's, for --hospital.")] = 8000,
+    device: DeviceOption = None,
     run: RunOption = DEFAULT_RUN,
     as_json: JsonOption = False,
 ) -> None:
@@ -27,11 +43,16 @@ def command(
 
     progress = TerminalProgress()
     progress.note(DESCRIPTION)
-    result, examples = run_demo(Run(run), cases, seed, language, progress)
+    result, examples = run_demo(Run(run), cases, seed, language, progress, device)
+    about = {"simulated": True, "note": DESCRIPTION, "examples": examples}
+    document = pipeline_document(result) | about
+    if hospital:
+        from curdnet_cli.web.demo import serve_demo_hospital
+
+        on_ready = (lambda server: print_json(document | server.about)) if as_json else announce
+        return serve_demo_hospital(Run(run), port, device, progress, on_ready)
     if as_json:
-        about = {"simulated": True, "note": DESCRIPTION, "examples": examples}
-        print_json(pipeline_document(result) | about)
-        return
+        return print_json(document)
     print_pipeline(result, run)
     table = Table("Case", "Draft", "Truth", title="Simulated test cases", show_lines=True)
     for example in examples:
@@ -41,3 +62,6 @@ def command(
     images = shlex.join(os.path.relpath(image) for image in examples[0]["images"])
     out.print(f"Next: curdnet generate --run {run} {images}", soft_wrap=True)
     out.print(f"  or: curdnet serve --run {run}", soft_wrap=True)
+    out.print(
+        "  or: the same demo with --hospital, for the way from scanner to PACS", soft_wrap=True
+    )

@@ -13,13 +13,17 @@ MAX_BYTES_READ_WHOLE = 256 * 1024**2
 FRAMES_PER_LOOP = 4
 
 
+class LimitError(CurdnetError):
+    """A picture that may be sound, but has too many pixels or frames."""
+
+
 def check_pixels(path: Path, width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise too_many_pixels(path, f"{width} x {height}")
 
 
 def too_many_pixels(path: Path, found: str = "too many") -> CurdnetError:
-    return CurdnetError(
+    return LimitError(
         f"{path} has {found} pixels, and the limit is {MAX_PIXELS:,} to a frame. "
         "Export it at the scanner's own size."
     )
@@ -27,7 +31,7 @@ def too_many_pixels(path: Path, found: str = "too many") -> CurdnetError:
 
 def check_frames(path: Path, count: int) -> None:
     if count > MAX_FRAMES:
-        raise CurdnetError(
+        raise LimitError(
             f"{path} has more frames than the limit of {MAX_FRAMES:,}. Export a shorter loop."
         )
 

@@ -4,9 +4,12 @@ import logging
 import threading
 from collections.abc import Callable
 
+from curdnet_cli.archive.arrivals import Arrivals
 from curdnet_cli.archive.catalogue import Catalogue
+from curdnet_cli.archive.outcomes import Outcomes
 from curdnet_cli.archive.store import Archive
 from curdnet_cli.errors import CurdnetError
+from curdnet_cli.room.intake import describe_case
 
 log = logging.getLogger(__name__)
 
@@ -18,8 +21,13 @@ class Housekeeping:
     """`embed` stores a case's embedding. It is None for a model that makes none."""
 
     def __init__(
-        self, archive: Archive, catalogue: Catalogue, embed: Callable[[str], object] | None
+        self,
+        archive: Archive,
+        catalogue: Catalogue,
+        embed: Callable[[str], object] | None,
+        charset: str | None,
     ) -> None:
+        self._charset = charset
         self._archive, self._catalogue, self._embed = archive, catalogue, embed
         self._unreadable: set[str] = set()
         self._wake, self._closed, self._failed = threading.Event(), False, False
@@ -41,12 +49,15 @@ class Housekeeping:
     def _run(self) -> None:
         while not self._closed:
             self._failed = False
-            for job in (self._archive.sweep, self._embed_signed_cases, self._digest_older_cases):
-                self._attempt(job)
+            self._attempt(self._archive.folders.sweep)
+            self._attempt(self._describe_older_cases)
+            self._attempt(self._embed_signed_cases)
+            self._attempt(self._digest_older_cases)
+            self._attempt(self._count_outcomes)
             self._wake.wait(_PAUSE_AFTER_A_FAILURE_SECONDS if self._failed else _PAUSE_SECONDS)
             self._wake.clear()
 
-    def _attempt(self, job: Callable[..., object], *arguments: str) -> None:
+    def _attempt(self, job: Callable[..., object], *arguments: object) -> None:
         """A full disk or a lack of memory may pass, so nothing ends this thread."""
         try:
             if not self._closed:
@@ -73,3 +84,12 @@ class Housekeeping:
     def _digest_older_cases(self) -> None:
         for case_id in self._archive.undigested():
             self._attempt(self._archive.store_digests, case_id)
+
+    def _describe_older_cases(self) -> None:
+        for case_id in Arrivals(self._archive).undescribed():
+            self._attempt(describe_case, self._archive, case_id, self._charset)
+
+    def _count_outcomes(self) -> None:
+        outcomes = Outcomes(self._archive)
+        for case_id in outcomes.uncounted():
+            self._attempt(outcomes.count, case_id)

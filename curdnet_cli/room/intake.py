@@ -1,6 +1,7 @@
 """From received files to a drafted case."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import date
 from pathlib import Path
@@ -8,11 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from curdnet_cli.archive.arrivals import Arrivals
 from curdnet_cli.archive.records import DraftedExam, StoredFile
 from curdnet_cli.archive.refusal import Refusal
+from curdnet_cli.archive.store import Archive
 from curdnet_cli.drafting.options import DraftOptions
 from curdnet_cli.drafting.results import Draft
 from curdnet_cli.errors import CurdnetError
+from curdnet_cli.hospital.headers import read_header
+from curdnet_cli.imaging.dicom import identify
 from curdnet_cli.imaging.exam import MixedExamError
 
 if TYPE_CHECKING:
@@ -47,6 +52,20 @@ def draft_exam(
         options={key: value for key, value in asdict(options).items() if value},
     )
     return drafted, exam.embedding
+
+
+def describe_case(archive: Archive, case_id: str, charset: str | None) -> None:
+    """Record whose exam an uploaded case is, from its DICOM headers."""
+    headers = []
+    for path in archive.image_paths(case_id) + archive.structured_report_paths(case_id):
+        if identify(path):
+            with suppress(CurdnetError):
+                headers.append(read_header(path, charset))
+    if len({header.issuer for header in headers} - {""}) > 1:
+        Arrivals(archive).describe(case_id, [])
+        message = "These DICOM files have patient IDs of different issuers. Choose one patient's."
+        raise Refusal("two_patients", message)
+    Arrivals(archive).describe(case_id, headers)
 
 
 def _as_stored(

@@ -25,7 +25,6 @@ class PastCase:
     organ: str
     report: str
     image_count: int
-    patient: str | None = None
     score: float | None = None
 
 
@@ -84,4 +83,4 @@ class PastCases:
 
 def _signed(case: Summary, score: float | None = None) -> PastCase:
     about = case["id"], case["exam_id"], case["organ"], case["report"]
-    return PastCase("archive", *about, case["image_count"], case["patient"], score)
+    return PastCase("archive", *about, case["image_count"], score)

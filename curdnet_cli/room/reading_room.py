@@ -2,25 +2,34 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from curdnet_cli.archive.arrivals import Arrivals
 from curdnet_cli.archive.catalogue import Catalogue
 from curdnet_cli.archive.records import Case, Edit, LesionBox, Upload
 from curdnet_cli.archive.refusal import Refusal
-from curdnet_cli.archive.store import Archive
+from curdnet_cli.archive.store import Archive, check_current
 from curdnet_cli.corpus.cases import Dataset
 from curdnet_cli.drafting.options import DraftOptions
 from curdnet_cli.errors import CurdnetError
+from curdnet_cli.hospital.couriers import Couriers
+from curdnet_cli.hospital.settings import AE_TITLE, NO_SETTINGS, HospitalSettings
 from curdnet_cli.imaging.exam import gather_exam
 from curdnet_cli.imaging.images import MAX_IMAGES_PER_CASE
+from curdnet_cli.room.earlier import earlier_reports
 from curdnet_cli.room.housekeeping import Housekeeping
-from curdnet_cli.room.intake import draft_exam, made_up_exam_id
+from curdnet_cli.room.intake import describe_case, draft_exam, made_up_exam_id
+from curdnet_cli.room.logins import Logins
 from curdnet_cli.room.model_queue import ModelQueue
 from curdnet_cli.room.past_cases import PastCase, PastCases
+from curdnet_cli.room.people import AT_THE_MACHINE, Person
 from curdnet_cli.room.pictures import frame_size
+from curdnet_cli.room.presence import Presence
+from curdnet_cli.room.reception import QUIET_SECONDS, Reception
 from curdnet_cli.room.signing import SigningWarning, check_signable, signing_warnings
 
 if TYPE_CHECKING:
@@ -29,16 +38,39 @@ if TYPE_CHECKING:
 SIMILAR_CASES = 5
 
 
+@dataclass(frozen=True)
+class Setup:
+    """How the room is tied into a hospital."""
+
+    settings: HospitalSettings = NO_SETTINGS
+    receives: bool = False
+    ae_title: str = AE_TITLE
+    quiet_seconds: float = QUIET_SECONDS
+
+
 class ReadingRoom:
-    def __init__(self, drafter: "Drafter", dataset: Dataset | None, archive: Archive) -> None:
-        self.drafter, self.archive = drafter, archive
+    def __init__(
+        self,
+        drafter: "Drafter",
+        dataset: Dataset | None,
+        archive: Archive,
+        setup: Setup | None = None,
+    ) -> None:
+        self.drafter, self.archive, self.setup = drafter, archive, setup or Setup()
+        self.logins, self.presence = Logins(archive), Presence()
+        self._charset = self.setup.settings.assumed_charset
         self.catalogue = Catalogue(archive, drafter.id)
         self.past = PastCases(archive, self.catalogue, drafter.bank, dataset)
         self.queue = ModelQueue()
         embed = self._embed if drafter.can_retrieve else None
-        self.housekeeping = Housekeeping(archive, self.catalogue, embed)
+        self.housekeeping = Housekeeping(archive, self.catalogue, embed, self._charset)
+        quiet_seconds = self.setup.quiet_seconds
+        self.reception = Reception(drafter, archive, self.catalogue, self.queue, quiet_seconds)
+        self.couriers = Couriers(archive, self.setup.settings, self.setup.ae_title)
 
     def close(self) -> None:
+        self.couriers.close()
+        self.reception.close()
         self.housekeeping.close()
         self.queue.close()
 
@@ -54,16 +86,17 @@ class ReadingRoom:
         if len(uploads) > MAX_IMAGES_PER_CASE:
             message = f"A case has at most {MAX_IMAGES_PER_CASE} images, not {len(uploads)}."
             raise Refusal("too_many_images", message, limit=MAX_IMAGES_PER_CASE)
-        case_id, files = self.archive.receive(uploads)
-        stored = dict(zip(self.archive.locate(case_id, files), files, strict=True))
+        case_id, files = self.archive.folders.receive(uploads)
+        stored = dict(zip(self.archive.folders.locate(case_id, files), files, strict=True))
         exam_id = exam_id or made_up_exam_id(case_id)
         try:
             exam, embedding = self.queue.call(
                 partial(draft_exam, self.drafter, stored, options, exam_id)
             )
             self.archive.add(case_id, exam)
+            describe_case(self.archive, case_id, self._charset)
         except Exception:
-            self.archive.discard(case_id)
+            self.archive.folders.discard(case_id)
             raise
         if embedding is not None:
             self.catalogue.store_embedding(case_id, embedding)
@@ -78,8 +111,9 @@ class ReadingRoom:
     ) -> Case:
         """A new case from an unsaved one's files. The old one stays, so the step can be undone."""
         old, paths = self.archive.case(case_id), self.archive.image_paths(case_id)
-        if old["version"]:
-            raise Refusal("already_saved", "This case has been saved, so its images are fixed.")
+        _check_unsaved(old)
+        if old["received"]:
+            raise Refusal("was_received", "This exam came by DICOM, so its images are fixed.")
         if not set(removed) <= set(range(len(paths))):
             raise Refusal("not_found", "The case has no such image.")
         images = zip(old["images"], paths, strict=True)
@@ -93,14 +127,64 @@ class ReadingRoom:
             uploads = [Upload(name, files.enter_context(path.open("rb"))) for name, path in kept]
             return self.draft([*uploads, *added], options, made_up)
 
-    def save(self, case_id: str, version: int, edit: Edit) -> Case:
+    def draft_received(self, case_id: str, options: DraftOptions) -> Case:
+        """Draft an exam of the worklist again, in place. The caller holds a place in the queue."""
+        case = self.archive.case(case_id)
+        _check_unsaved(case)
+        if not case["received"]:
+            raise Refusal("bad_request", "An upload is drafted again with `from` in POST /cases.")
+        if not self.reception.draft(Arrivals(self.archive).to_draft(case_id), options):
+            message = "This exam changed while it was drafted. Look at it again."
+            raise Refusal("exam_changed", message, case=self.archive.case(case_id))
+        return self.archive.case(case_id)
+
+    def save(
+        self,
+        case_id: str,
+        version: int,
+        edit: Edit,
+        who: Person = AT_THE_MACHINE,
+        revision: int | None = None,
+    ) -> Case:
         if edit.signer is not None:
+            edit = who.signing(edit)
             check_signable(edit)
-        self._check_boxes(case_id, edit.boxes or [])
-        case = self.catalogue.save(case_id, version, edit)
+        if revision in (None, self.archive.case(case_id)["revision"]):  # or else it is refused
+            self._check_boxes(case_id, edit.boxes or [])
+        destinations = self.couriers.destinations
+        case = self.catalogue.save(case_id, version, edit, who.name, revision, destinations)
+        if edit.signer:
+            self.couriers.wake()
         if case["model_id"] != self.drafter.id:
             self.housekeeping.wake()
         return case
+
+    def delete(self, case_id: str, version: int, name: str, reason: str, who: Person) -> None:
+        """`name` serves for someone with no account."""
+        case = self.archive.case(case_id)
+        check_current(case, version)
+        who.check_may_delete(case)
+        self.catalogue.delete(case_id, version, who.full_name or name, reason, who.name)
+
+    def let_stand(self, case_id: str, version: int, revision: int, who: Person) -> Case:
+        """A signer has looked at the files that came late, and the signed report still holds."""
+        who.require("signer")
+        with self.archive.database.transaction():
+            case = _signed(self.archive.case(case_id))
+            check_current(case, version, revision)
+            self.archive.worklist.note_review(case_id)
+            self.archive.audit.record(who.name, "reviewed", case_id, "late files change nothing")
+        return self.archive.case(case_id)
+
+    def send_again(self, case_id: str, who: Person) -> Case:
+        """Queue the last signed version for each destination that refused it or never had it."""
+        who.require("signer", "admin")
+        with self.archive.database.transaction():
+            version = _signed(self.archive.case(case_id))["signed_version"] or 0
+            self.archive.outbox.post(case_id, version, self.couriers.destinations)
+            self.archive.audit.record(who.name, "resent", case_id, f"version {version}")
+        self.couriers.wake()
+        return self.archive.case(case_id)
 
     def warn_before_signing(
         self, case_id: str, edit: Edit, seen: Sequence[str]
@@ -109,7 +193,8 @@ class ReadingRoom:
         case, past = self.archive.case(case_id), self.past.named(list(seen))
         with suppress(Refusal):  # a model with no matcher, or a busy one, must not stop a signer
             past += self.similar(case_id, SIMILAR_CASES)
-        return signing_warnings(case, edit, past)
+        earlier = [one for one in earlier_reports(self.archive, case) if not one.other_birth_date]
+        return signing_warnings(case, edit, past, earlier)
 
     def similar(self, case_id: str, k: int) -> list[PastCase]:
         """The signed cases and training cases whose images are most like this case's."""
@@ -148,3 +233,14 @@ class ReadingRoom:
                 raise Refusal("bad_box", f"The box {box['box']} does not lie within {place}.")
             if box["lesion"] not in (None, *lesions):
                 raise Refusal("bad_box", f"The draft has no lesion {box['lesion']}.")
+
+
+def _check_unsaved(case: Case) -> None:
+    if case["version"]:
+        raise Refusal("already_saved", "This case has been saved, so its images are fixed.")
+
+
+def _signed(case: Case) -> Case:
+    if not case["signed_version"]:
+        raise Refusal("not_signed", "This case has no signed report.")
+    return case

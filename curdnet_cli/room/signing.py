@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from curdnet_cli.archive.outlines import states_no_lesion
 from curdnet_cli.archive.records import Case, Edit
 from curdnet_cli.archive.refusal import Refusal
+from curdnet_cli.room.earlier import EarlierReport
 from curdnet_cli.room.past_cases import PastCase
 from curdnet_cli.text.lending import borrowed
 from curdnet_cli.text.sentences import PLACEHOLDER
@@ -40,13 +41,16 @@ def check_signable(edit: Edit) -> None:
         raise Refusal("unfilled_placeholder", message)
 
 
-def signing_warnings(case: Case, edit: Edit, seen: Sequence[PastCase]) -> list[SigningWarning]:
+def signing_warnings(
+    case: Case, edit: Edit, seen: Sequence[PastCase], earlier: Sequence[EarlierReport] = ()
+) -> list[SigningWarning]:
     """`seen` are the past cases that the reader could have copied from."""
     # Only a grounded draft is sure to have its numbers from this exam.
     own = case["draft"]["report"] if case["draft"].get("decode") == "grounded" else ""
+    own = "\n".join([own, *(f"{one.report}\n{one.exam_date}" for one in earlier)])
     warnings, named = [], set[str]()
     for past in seen:
-        if past.id == case["id"] or (past.patient and past.patient == case["patient"]):
+        if past.id in (case["id"], *(one.id for one in earlier)):
             continue
         if words := [w for w in borrowed(edit.report, [past.report], own) if w not in named]:
             named.update(words)

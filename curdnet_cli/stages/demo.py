@@ -23,7 +23,7 @@ DESCRIPTION = (
 
 
 def run_demo(
-    run: Run, cases: int, seed: int, language: str, progress: Progress
+    run: Run, cases: int, seed: int, language: str, progress: Progress, device: str | None = None
 ) -> tuple[PipelineResult, list[dict[str, Any]]]:
     """Also returns each organ's first two test cases, with their drafts."""
     folder = run.root.resolve() / "simulated"
@@ -33,7 +33,7 @@ def run_demo(
             raise CurdnetError(f"{run.root} holds your own data. Give the demo another --run.")
     with run.lock():
         table = simulate(folder, cases, seed, language)
-        training = TrainOptions("fast", DEMO)
+        training = TrainOptions("fast", DEMO, device=device)
         result = run_pipeline(
             run,
             table,

@@ -8,9 +8,10 @@ from fastapi.staticfiles import StaticFiles
 
 from curdnet_cli.room.reading_room import ReadingRoom
 from curdnet_cli.version import __version__
-from curdnet_cli.web import routes
+from curdnet_cli.web import hospital_routes, routes, session_routes
+from curdnet_cli.web.access import Access
 from curdnet_cli.web.errors import EXPECTED, error_response
-from curdnet_cli.web.guards import Access, Guard
+from curdnet_cli.web.guards import Guard
 
 
 def create_app(room: ReadingRoom, access: Access) -> FastAPI:
@@ -23,11 +24,12 @@ def create_app(room: ReadingRoom, access: Access) -> FastAPI:
         redoc_url=None,
     )
     app.state.room, app.state.access = room, access
-    app.include_router(routes.router)
+    for module in (routes, hospital_routes, session_routes):
+        app.include_router(module.router)
     # The Windows registry can call .js plain text, and browsers then refuse to run it.
     mimetypes.add_type("text/javascript", ".js")
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
-    app.add_middleware(Guard, access=access)
+    app.add_middleware(Guard, access=access, accounts=room.archive.accounts)
     for kind in EXPECTED:
         app.add_exception_handler(kind, lambda _, error: error_response(error))
     return app

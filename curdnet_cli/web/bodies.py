@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, StringConstra
 
 from curdnet_cli.archive.records import Case, Edit, LesionBox
 from curdnet_cli.corpus.entries import MAX_REPORT_CHARACTERS
+from curdnet_cli.drafting.options import DraftOptions
 from curdnet_cli.text.organs import canonical_organ
 
 MAX_BOXES = 200
@@ -13,20 +14,30 @@ MAX_SEEN = 500
 
 Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)]
 Label = Annotated[Line, Field(min_length=1)]
+Secret = Annotated[str, StringConstraints(max_length=1000)]
 
 
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class DraftForm(BaseModel):
-    """The multipart fields beside the images. An empty field is one that was not given."""
+class Known(BaseModel):
+    """What a clinician tells the model."""
 
     organ: Line | None = None
     decode: Line | None = None
     side: Line | None = None
     history: str | None = None
     language: Line | None = None
+
+    def options(self) -> DraftOptions:
+        organ = self.organ and canonical_organ(self.organ)
+        return DraftOptions(organ, self.decode, self.side, self.history, self.language)
+
+
+class DraftForm(Known):
+    """The multipart fields beside the images. An empty field is one that was not given."""
+
     source: Line | None = Field(None, alias="from")
     without: NonNegativeInt | None = None
 
@@ -58,7 +69,8 @@ class Report(Body):
 
 class Save(Report):
     version: int = Field(ge=0, description="The version that was edited. 0 for a new draft.")
-    signer: Line | None = Field(None, description="A name signs this version.")
+    revision: int | None = Field(None, description="Refuses the save if files have come since.")
+    signer: Line | None = Field(None, description="Signs this version. An account signs as itself.")
 
 
 class Check(Report):
@@ -72,7 +84,29 @@ class Deletion(Body):
 
 
 class Login(Body):
-    token: str = Field(max_length=1000)
+    """The token, or an account's name and password."""
+
+    token: Secret | None = None
+    name: Line = ""
+    password: Secret = ""
+
+
+class NewPassword(Body):
+    old: Secret
+    new: Secret
+
+
+class Seen(Body):
+    """The state of a case that the sender had on screen."""
+
+    version: int = Field(ge=0)
+    revision: int
+
+
+class Tab(Body):
+    tab: Label
+    case: Line | None = None
+    name: Line = Field("", description="Shown for someone with no account.")
 
 
 class Nodule(Body):

@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 _STORAGE = (OSError, sqlite3.OperationalError)
 EXPECTED = (CurdnetError, RequestValidationError, HTTPException, ClientDisconnect, *_STORAGE)
 _STATUS = {"token_needed": 401, "wrong_token": 401, "foreign_host": 403, "cross_site": 403}
+_STATUS |= {"login_needed": 401, "wrong_password": 401, "not_allowed": 403, "no_account": 403}
+_STATUS |= {"slow_down": 429, "exam_changed": 409, "was_received": 409, "not_signed": 409}
 _STATUS |= {"not_found": 404, "conflict": 409, "already_saved": 409}
 _STATUS |= {"no_matcher": 409, "nothing_to_export": 409}
 _STATUS |= {"too_large": 413, "too_many_images": 413, "busy": 503, "storage": 507}
@@ -25,7 +27,8 @@ def error_response(error: Exception) -> JSONResponse:
     refusal = _as_refusal(error)
     body = {"error": {"code": refusal.code, "message": str(refusal), **refusal.details}}
     status = getattr(error, "status_code", _STATUS.get(refusal.code, 422))
-    return JSONResponse(body, status, {"Retry-After": "2"} if refusal.code == "busy" else None)
+    seconds = 2 if refusal.code == "busy" else refusal.details.get("seconds")
+    return JSONResponse(body, status, {"Retry-After": str(seconds)} if seconds else None)
 
 
 def _as_refusal(error: Exception) -> Refusal:

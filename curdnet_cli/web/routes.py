@@ -2,10 +2,10 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 from urllib.parse import quote
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, StreamingResponse
 from pydantic import ValidationError
@@ -15,46 +15,28 @@ from curdnet_cli.archive import export
 from curdnet_cli.archive.records import Case, Upload
 from curdnet_cli.archive.refusal import Refusal
 from curdnet_cli.archive.search import ORGAN_NAMES
-from curdnet_cli.drafting.options import MAX_HISTORY_CHARACTERS, DraftOptions
+from curdnet_cli.drafting.options import MAX_HISTORY_CHARACTERS
 from curdnet_cli.errors import CurdnetError, explain
 from curdnet_cli.imaging.images import MAX_IMAGES_PER_CASE
 from curdnet_cli.room.model_queue import MAX_QUEUE
 from curdnet_cli.room.past_cases import PastCase
+from curdnet_cli.room.people import Person
 from curdnet_cli.room.pictures import describe_loop, own_picture, past_picture
 from curdnet_cli.room.reading_room import SIMILAR_CASES, ReadingRoom
 from curdnet_cli.room.signing import UNFILLED
 from curdnet_cli.text.lending import lend_sentences
-from curdnet_cli.text.organs import canonical_organ
 from curdnet_cli.text.sentences import PLACEHOLDER
 from curdnet_cli.text.tirads import score_tirads, tirads_table
 from curdnet_cli.version import __version__
 from curdnet_cli.web import bodies
-from curdnet_cli.web.guards import COOKIE, MAX_UPLOAD_BYTES
+from curdnet_cli.web.guards import MAX_UPLOAD_BYTES
+from curdnet_cli.web.parameters import AS_A_PAST_CASE, Limit, Offset, Room, Viewed, Who, Words
 
 router = APIRouter(prefix="/api")
 
 
-async def _room(request: Request) -> ReadingRoom:
-    return request.app.state.room
-
-
-Room = Annotated[ReadingRoom, Depends(_room)]
-Words = Annotated[str, Query(max_length=200)]
-Limit = Annotated[int, Query(ge=1, le=100)]
-Offset = Annotated[int, Query(ge=0, le=2**31)]
-
-
-@router.post("/session", status_code=204)
-def log_in(login: bodies.Login, request: Request, response: Response) -> None:
-    access = request.app.state.access
-    if not access.is_token(login.token):
-        raise Refusal("wrong_token", "That is not this server's token.")
-    secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https")
-    response.set_cookie(COOKIE, access.session, httponly=True, samesite="strict", secure=secure)
-
-
 @router.get("/status")
-def status(room: Room) -> dict[str, Any]:
+def status(room: Room, who: Who) -> dict[str, Any]:
     model = room.drafter
     return {
         "curdnet": __version__,
@@ -64,6 +46,10 @@ def status(room: Room) -> dict[str, Any]:
             "language": model.language,
             "can_retrieve": model.can_retrieve,
         },
+        "person": asdict(who),
+        "has_accounts": room.archive.accounts.exist(),
+        "worklist": room.setup.receives or room.archive.worklist.is_used(),
+        "destinations": room.couriers.destinations,
         "reindexing": len(room.housekeeping.waiting_for_embedding()),
         "placeholder": PLACEHOLDER.pattern,
         "unfilled": UNFILLED.pattern,
@@ -81,7 +67,7 @@ def status(room: Room) -> dict[str, Any]:
 
 
 @router.post("/cases", status_code=201)
-async def draft(request: Request, room: Room) -> dict[str, Any]:
+async def draft(request: Request, room: Room, who: Who) -> dict[str, Any]:
     """Draft a case from the multipart files `images`, or again `from` an unsaved case."""
     # The form is read here, not by FastAPI, so that a full queue refuses before the upload.
     with room.queue.place():
@@ -92,37 +78,44 @@ async def draft(request: Request, room: Room) -> dict[str, Any]:
                 given = bodies.DraftForm.model_validate({k: v for k, v in form.items() if v != ""})
             except ValidationError as error:
                 raise Refusal("bad_request", f"{explain(error)}.") from error
-            return dict(await run_in_threadpool(_draft, room, uploads, given))
+            return dict(await run_in_threadpool(_draft, room, who, uploads, given))
 
 
-def _draft(room: ReadingRoom, uploads: list[Upload], given: bodies.DraftForm) -> Case:
-    organ = given.organ and canonical_organ(given.organ)
-    options = DraftOptions(organ, given.decode, given.side, given.history, given.language)
+def _draft(room: ReadingRoom, who: Person, uploads: list[Upload], given: bodies.DraftForm) -> Case:
     if given.source:
         removed = () if given.without is None else (given.without,)
-        return room.draft_again(given.source, uploads, removed, options)
-    if not uploads:
+        case = room.draft_again(given.source, uploads, removed, given.options())
+    elif uploads:
+        case = room.draft(uploads, given.options())
+    else:
         raise Refusal("no_images", "Send the images as multipart files `images`.")
-    return room.draft(uploads, options)
+    room.archive.audit.record(who.name, "uploaded", case["id"])
+    return case
 
 
 @router.get("/cases")
 def list_cases(
-    room: Room, q: Words = "", signed: bool | None = None, limit: Limit = 25, offset: Offset = 0
+    room: Room,
+    who: Who,
+    q: Words = "",
+    signed: bool | None = None,
+    limit: Limit = 25,
+    offset: Offset = 0,
 ) -> dict[str, Any]:
+    room.archive.audit.note(who.name, "searched", detail=f"the archive: {q}".strip(": "))
     total, results = room.catalogue.find(q, slice(offset, offset + limit), signed)
     return {"total": total, "results": results}
 
 
-@router.get("/cases/{case_id}")
+@router.get("/cases/{case_id}", dependencies=[Viewed])
 def read_case(case_id: str, room: Room) -> dict[str, Any]:
     return dict(room.archive.case(case_id))
 
 
 @router.put("/cases/{case_id}")
-def save_case(case_id: str, save: bodies.Save, room: Room) -> dict[str, Any]:
+def save_case(case_id: str, save: bodies.Save, room: Room, who: Who) -> dict[str, Any]:
     edit = save.applied_to(room.archive.case(case_id), save.signer)
-    return dict(room.save(case_id, save.version, edit))
+    return dict(room.save(case_id, save.version, edit, who, save.revision))
 
 
 @router.post("/cases/{case_id}/check")
@@ -132,16 +125,16 @@ def check_before_signing(case_id: str, check: bodies.Check, room: Room) -> dict[
 
 
 @router.delete("/cases/{case_id}", status_code=204)
-def delete_case(case_id: str, deletion: bodies.Deletion, room: Room) -> None:
-    room.catalogue.delete(case_id, deletion.version, deletion.by, deletion.reason)
+def delete_case(case_id: str, deletion: bodies.Deletion, room: Room, who: Who) -> None:
+    room.delete(case_id, deletion.version, deletion.by, deletion.reason, who)
 
 
 @router.get("/cases/{case_id}/similar")
-def similar_cases(case_id: str, room: Room, k: Limit = SIMILAR_CASES) -> dict[str, Any]:
-    return {"results": [_past(case) for case in room.similar(case_id, k)]}
+def similar_cases(case_id: str, room: Room, who: Who, k: Limit = SIMILAR_CASES) -> dict[str, Any]:
+    return {"results": _shown(room, who, room.similar(case_id, k))}
 
 
-@router.get("/cases/{case_id}/frames")
+@router.get("/cases/{case_id}/frames", dependencies=[Viewed])
 def list_frames(case_id: str, room: Room) -> dict[str, Any]:
     names = room.archive.case(case_id)["images"]
     return {
@@ -159,7 +152,7 @@ def list_frames(case_id: str, room: Room) -> dict[str, Any]:
     }
 
 
-@router.get("/cases/{case_id}/images/{number}")
+@router.get("/cases/{case_id}/images/{number}", dependencies=[Viewed])
 def case_image(
     case_id: str, number: int, room: Room, frame: int = 0, masked: bool = False
 ) -> Response:
@@ -169,8 +162,9 @@ def case_image(
 
 
 @router.get("/cases/{case_id}/originals/{number}")
-def original_file(case_id: str, number: int, room: Room) -> Response:
+def original_file(case_id: str, number: int, room: Room, who: Who) -> Response:
     path = _pick(room.archive.image_paths(case_id), number)
+    room.archive.audit.record(who.name, "exported", case_id, f"the file of image {number}")
     return FileResponse(path, media_type="application/octet-stream", filename=path.name)
 
 
@@ -182,10 +176,10 @@ def training_image(id: str, number: int, room: Room) -> Response:
 
 @router.get("/past-cases")
 def search_past_cases(
-    room: Room, q: Words = "", limit: Limit = 10, offset: Offset = 0
+    room: Room, who: Who, q: Words = "", limit: Limit = 10, offset: Offset = 0
 ) -> dict[str, Any]:
     total, results = room.past.find(q, limit, offset)
-    return {"total": total, "results": [_past(case) for case in results]}
+    return {"total": total, "results": _shown(room, who, results)}
 
 
 @router.post("/tirads")
@@ -204,12 +198,20 @@ def list_deletions(room: Room, limit: Limit = 25, offset: Offset = 0) -> dict[st
 
 
 @router.get("/export")
-def export_archive(room: Room) -> Response:
+def export_archive(room: Room, who: Who) -> Response:
+    who.require("admin")
     return StreamingResponse(
-        export.zip_chunks(room.archive, export.signed_cases(room.archive)),
+        export.zip_chunks(room.archive, export.begin_export(room.archive, who.name)),
         media_type="application/zip",
         headers={"Content-Disposition": 'attachment; filename="curdnet-archive.zip"'},
     )
+
+
+def _shown(room: ReadingRoom, who: Person, cases: list[PastCase]) -> list[dict[str, Any]]:
+    for case in cases:
+        if case.source == "archive":
+            room.archive.audit.note(who.name, "viewed", case.id, AS_A_PAST_CASE)
+    return list(map(_past, cases))
 
 
 def _past(case: PastCase) -> dict[str, Any]:

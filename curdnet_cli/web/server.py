@@ -1,60 +1,132 @@
 """Starting the reading room: load the model once, open the archive, and listen."""
 
+import shutil
 import socket
-from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import uvicorn
 
-from curdnet_cli.archive.database import sole_use
+from curdnet_cli.archive.database import FILE_NAME, sole_use
 from curdnet_cli.archive.store import Archive
 from curdnet_cli.corpus.cases import Dataset
 from curdnet_cli.errors import CurdnetError
-from curdnet_cli.progress import Progress
-from curdnet_cli.room.reading_room import ReadingRoom
+from curdnet_cli.hospital.receiver import Listening, Receiver
+from curdnet_cli.hospital.settings import AE_TITLE, NO_SETTINGS, HospitalSettings
+from curdnet_cli.progress import SILENT, Progress
+from curdnet_cli.room.reading_room import ReadingRoom, Setup
+from curdnet_cli.room.reception import QUIET_SECONDS
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import DATASET, METRICS, MODEL, SAMPLING, TRAINING, Run
+from curdnet_cli.web.access import Access
 from curdnet_cli.web.application import create_app
-from curdnet_cli.web.guards import Access
+
+if TYPE_CHECKING:
+    from curdnet_cli.drafting.drafter import Drafter
+
+Model = tuple["Drafter", Dataset | None]
+
+
+@dataclass(frozen=True)
+class ServerOptions:
+    archive: Path
+    port: int
+    access: Access = field(default_factory=Access)
+    dicom: Listening | None = None
+    settings: HospitalSettings = NO_SETTINGS
+    quiet_seconds: float = QUIET_SECONDS
+
+
+@dataclass(frozen=True)
+class OpenServer:
+    """It receives and sends already. The page answers once `run` is called."""
+
+    room: ReadingRoom
+    http: uvicorn.Server
+    listener: socket.socket
+    about: dict[str, Any]
+
+    def run(self) -> None:
+        with suppress(KeyboardInterrupt):
+            self.http.run([self.listener])
+
+
+def has_accounts(folder: Path) -> bool:
+    if not (folder / FILE_NAME).is_file():
+        return False
+    with closing(Archive(folder)) as archive:
+        return archive.accounts.exist()
 
 
 def serve(
     run: Run,
     bundle: Path,
-    folder: Path,
-    access: Access,
-    port: int,
+    options: ServerOptions,
+    device: str | None,
     progress: Progress,
-    on_ready: Callable[[dict[str, str]], None],
+    on_ready: Callable[[OpenServer], None],
 ) -> None:
     """Serve until the process is told to stop. The run's own model comes with its images."""
-    _check_apart(folder, run, bundle)
-    with ExitStack() as stack:
-        listener = stack.enter_context(_listen(access.host, port))
-        archive = stack.enter_context(closing(Archive(folder)))
-        # The search indexes live in this process, and would miss another server's saves.
-        stack.enter_context(sole_use(archive.folder))
 
+    def load(archive: Archive) -> Model:
+        # Libraries spool uploads and DICOM objects to temporary files, which a kill leaves behind.
+        shutil.rmtree(archive.folders.scratch_folder())
         is_own = bundle.resolve() == run.path(MODEL).resolve()
         dataset = _training_data(run, progress) if is_own else None
 
         from curdnet_cli.drafting.drafter import Drafter  # slow, so mistakes are reported first
 
-        room = stack.enter_context(closing(ReadingRoom(Drafter.load(bundle), dataset, archive)))
+        drafter = Drafter.load(bundle, device)
+        tempfile.tempdir = str(archive.folders.scratch_folder())
+        return drafter, dataset
+
+    _check_apart(options.archive, run, bundle)
+    with open_server(options, load, progress) as server:
+        on_ready(server)
+        server.run()
+
+
+@contextmanager
+def open_server(
+    options: ServerOptions, load: Callable[[Archive], Model], progress: Progress = SILENT
+) -> Iterator[OpenServer]:
+    access, dicom = options.access, options.dicom
+    with ExitStack() as stack:
+        listener = stack.enter_context(_listen(access.host, options.port))
+        receiver = dicom and stack.enter_context(closing(Receiver(dicom)))
+        archive = stack.enter_context(closing(Archive(options.archive)))
+        # The search indexes live in this process, and would miss another server's saves.
+        stack.enter_context(sole_use(archive.folder))
+        if options.settings.destinations and not archive.accounts.exist():
+            progress.warn(
+                "There are no accounts, so a report is sent under whatever name its signer "
+                "types. Run `curdnet users add`."
+            )
+        title = dicom.ae_title.strip() if dicom else AE_TITLE
+        setup = Setup(options.settings, bool(dicom), title, options.quiet_seconds)
+        room = stack.enter_context(closing(ReadingRoom(*load(archive), archive, setup)))
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(access.host, access.host)
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
+        about: dict[str, Any] = {"url": url, "archive": str(archive.folder)}
+        about |= {"model_id": room.drafter.id, "destinations": room.couriers.destinations}
+        if dicom and receiver:
+            receiver.start(archive, options.settings.assumed_charset, room.reception.wake)
+            stack.callback(receiver.close)  # before the archive closes under it
+            about["dicom"] = {"host": dicom.host, "port": receiver.port, "ae_title": title}
         config = uvicorn.Config(
             create_app(room, access),
             log_level="warning",
             access_log=False,  # addresses hold search words, which can name patients
+            proxy_headers=False,  # a proxy is trusted by the address that it connects from
             lifespan="off",
             ws="none",
             timeout_graceful_shutdown=10,
         )
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(access.host, access.host)
-        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
-        on_ready({"url": url, "archive": str(archive.folder), "model_id": room.drafter.id})
-        with suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listener])
+        yield OpenServer(room, uvicorn.Server(config), listener, about)
 
 
 def _training_data(run: Run, progress: Progress) -> Dataset | None:

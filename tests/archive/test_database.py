@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from curdnet_cli.archive import database
+from curdnet_cli.archive.audit import AuditQuery
 from curdnet_cli.archive.database import FILE_NAME, sole_use
 from curdnet_cli.archive.store import Archive
 from curdnet_cli.errors import CurdnetError
@@ -36,7 +37,7 @@ def test_format_1_is_migrated_with_every_row(old, tmp_path):
         assert [new[: len(row)] for row, new in zip(rows, after, strict=True)] == rows
     schema = "SELECT type, name FROM sqlite_master ORDER BY name"
     assert query(old, schema) == query(tmp_path / "new", schema)
-    assert query(old, "PRAGMA user_version") == [(2,)]
+    assert query(old, "PRAGMA user_version") == [(3,)]
 
 
 def test_a_migration_that_fails_changes_nothing(old, tmp_path, monkeypatch):
@@ -65,6 +66,18 @@ def test_a_recorded_format_2_archive_opens_whole(tmp_path):
         assert [path.is_file() for path in files] == [True, True]
         assert [row["version"] for row in archive.signed()] == [before["signed_version"]]
         assert archive.deletions(10, 0)["total"] == 1
+
+
+def test_a_recorded_format_3_archive_opens_whole(tmp_path):
+    folder = shutil.copytree(RELEASED / "v3/archive", tmp_path / "archive")
+    before = read_json(RELEASED / "v3/archive.json")
+    case_id = before["case"]["id"]
+    with closing(Archive(folder)) as archive:
+        assert before["case"].items() <= archive.case(case_id).items()
+        assert [path.is_file() for path in archive.image_paths(case_id)] == [True, True]
+        assert archive.audit.find(AuditQuery(), 100, 0)[1] == before["audit"]
+        assert archive.accounts.verify("signer", "a password for these tests").roles == ("signer",)
+        assert archive.outbox.next_for("ris").document.hex == before["waiting"]
 
 
 def test_commits_ask_macos_to_flush_the_drive(tmp_path):

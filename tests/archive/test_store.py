@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from curdnet_cli.archive import store as archive_module
+from curdnet_cli.archive import folders
 from curdnet_cli.archive.records import Edit, Upload
 from curdnet_cli.archive.refusal import Refusal
 from curdnet_cli.archive.store import Archive
@@ -71,11 +71,11 @@ def test_deletion_leaves_no_trace_of_the_report_or_the_images(archive):
 
 def test_old_uploads_are_swept_unless_saved(archive, monkeypatch):
     fresh = add(archive)
-    monkeypatch.setattr(archive_module, "UNSAVED_DAYS", -1)
+    monkeypatch.setattr(folders, "UNSAVED_DAYS", -1)
     abandoned, saved = add(archive), add(archive)
-    cut_short, _ = archive.receive([Upload("scan.png", io.BytesIO(b"pixels"))])
+    cut_short, _ = archive.folders.receive([Upload("scan.png", io.BytesIO(b"pixels"))])
     archive.save(saved, 0, Edit("E1", "liver", "Kept."))
-    archive.sweep()
+    archive.folders.sweep()
     assert {path.parent.name for path in archive.folder.rglob("*.png")} == {fresh, saved}
     for case_id in (abandoned, cut_short):
         with pytest.raises(Refusal, match="no such case"):

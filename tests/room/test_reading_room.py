@@ -1,6 +1,5 @@
 import io
 import shutil
-import time
 import zipfile
 from contextlib import closing
 from dataclasses import replace
@@ -14,7 +13,7 @@ from curdnet_cli.archive.records import Edit
 from curdnet_cli.archive.store import Archive
 from curdnet_cli.room import housekeeping
 from tests.dicom_files import write_dicom_report
-from tests.served_room import pixels, refusal, stored_case, write_loop
+from tests.served_room import pixels, refusal, stored_case, wait_for, write_loop
 
 
 def test_search_follows_the_latest_version(api, scans):
@@ -49,13 +48,6 @@ def test_only_signed_cases_turn_up_as_similar(api, drafter, scans):
     assert best["score"] == pytest.approx(1, abs=1e-3)
     assert [s["masked"] for s in best["sentences"]] == ["A cyst of _2DS_. ", "No stones."]
     assert [case["id"] for case in similar(first)] == trained
-
-
-def wait_for(happened):
-    deadline = time.monotonic() + 60
-    while not happened():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_signed_cases_are_found_again_after_a_change_of_model(

@@ -2,7 +2,8 @@ import pytest
 
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.web import guards
-from curdnet_cli.web.guards import MAX_JSON_BYTES, Access
+from curdnet_cli.web.access import Access
+from curdnet_cli.web.guards import MAX_JSON_BYTES
 
 TOKEN = "a-token-for-these-tests"
 

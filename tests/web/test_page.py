@@ -5,57 +5,33 @@ import re
 import shutil
 from dataclasses import asdict
 from pathlib import Path
+from typing import get_args, get_type_hints
 
 import pypdf
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import curdnet_cli
-from curdnet_cli.archive.records import Edit
+from curdnet_cli.archive.audit import Action
+from curdnet_cli.archive.outcomes import Outcome
+from curdnet_cli.archive.records import Edit, Received
 from curdnet_cli.drafting.composer import Composer
 from curdnet_cli.drafting.results import Draft, Evidence, Finding, Lesion, Sentence
 from curdnet_cli.text.findings import FindingsReader
 from curdnet_cli.text.sentences import PLACEHOLDER
 from curdnet_cli.text.tirads import POINTS
-from tests.served_room import stored_case, write_loop
+from tests.served_room import button, opened_page, stored_case, write_loop
 
 PACKAGE = Path(curdnet_cli.__file__).parent
-
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
 
 
 @pytest.fixture
 def page(browser, server):
-    context = browser.new_context(
-        locale="en-GB",
-        viewport={"width": 1440, "height": 900},
-        permissions=["clipboard-read", "clipboard-write"],
-    )
-    faults = []
-    context.on("weberror", lambda error: faults.append(error.error))
-    context.on("request", lambda r: r.url.startswith(server.url) or faults.append(r.url))
-    page = context.new_page()
-    page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-    page.goto(server.url)
-    page.get_by_label("Token").fill(server.token)
-    page.keyboard.press("Enter")
-    expect(page.locator("#start")).to_be_visible()
-    yield page
-    context.close()
-    assert faults == []
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
+    with opened_page(browser, server) as page:
+        page.get_by_label("Token").fill(server.token)
+        page.keyboard.press("Enter")
+        expect(page.locator("#start")).to_be_visible()
+        yield page
 
 
 def upload(page, files):
@@ -473,6 +449,10 @@ def test_every_text_and_refusal_exists_in_both_languages(page):
     used = set(re.findall(keys, source("web/static/*")))
     used |= {f"_{name}_" for name in re.findall(r"[A-Za-z\d]+", PLACEHOLDER.pattern)}
     used |= {f"tirads.{name}" for feature in POINTS for name in (feature, *POINTS[feature])}
+    statuses = get_args(get_type_hints(Received)["status"])
+    for prefix, names in (("status", statuses), ("action", get_args(Action))):
+        used |= {f"{prefix}.{name}" for name in names}
+    used |= {f"outcome.{name}" for name in get_args(Outcome)}
     for prefix, kinds, files in (
         ("error", "Refusal|MixedExamError", ("*/*.py",)),
         ("warning", "Notice", ("drafting/*.py", "model/*.py", "imaging/*.py")),

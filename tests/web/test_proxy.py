@@ -1,7 +1,6 @@
 """The manual's nginx example, in front of the real application."""
 
 import re
-import shutil
 import socket
 import ssl
 import subprocess
@@ -12,6 +11,8 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.department import certificate, free_port, tool
+
 MANUAL = Path(__file__).parents[2] / "docs/reading-room.md"
 NAME = "scans.example.org"
 
@@ -19,15 +20,9 @@ NAME = "scans.example.org"
 @pytest.fixture
 def proxy(server, tmp_path):
     """A client of nginx, which has the manual's settings but for its ports and its certificate."""
-    nginx = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
-    if not nginx or not shutil.which("openssl"):
-        pytest.skip("needs nginx and openssl")
-    crt, key = tmp_path / "scans.crt", tmp_path / "scans.key"
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 1"
-    names = ["-subj", f"/CN={NAME}", "-addext", f"subjectAltName=DNS:{NAME}"]
-    subprocess.run([*request.split(), *names, "-out", crt, "-keyout", key], check=True)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    nginx = tool("nginx")
+    crt, _ = certificate(tmp_path, "scans", f"DNS:{NAME}")
+    port = free_port()
     example = re.search(r"```nginx\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)[1]
     for written, here in (
         ("listen 443", f"listen 127.0.0.1:{port}"),

@@ -10,14 +10,18 @@ from threading import Event
 
 import httpx
 import pytest
+from pydicom import dcmread
 
 from curdnet_cli.archive.store import Archive
+from curdnet_cli.hospital.stand_ins import send_objects
 from curdnet_cli.run.directory import MODEL, Run
+from tests.department import free_port, study
+from tests.served_room import wait_for
 
 
 @pytest.fixture(scope="module")
 def start_server():
-    """Starts `curdnet serve`, and gives its process and its address."""
+    """Starts `curdnet serve`, and gives its process and what it announces."""
     servers = []
 
     def start(*args, port=0, token=""):
@@ -25,7 +29,7 @@ def start_server():
         environment = os.environ | {"CURDNET_TOKEN": token}
         server = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, env=environment)
         servers.append(server)
-        return server, json.loads(server.stdout.readline())["url"]
+        return server, json.loads(server.stdout.readline())
 
     yield start
     for server in servers:
@@ -33,11 +37,16 @@ def start_server():
         server.communicate()
 
 
-def test_eight_clients_and_then_a_kill_in_the_middle_of_their_saves(
+def test_eight_clients_and_a_scanner_and_then_a_kill_in_the_middle_of_their_saves(
     start_server, cli, trained_run, scans, tmp_path
 ):
-    options = ("--model", Run(trained_run).path(MODEL), "--archive", tmp_path)
-    server, url = start_server(*options)
+    options = ("--model", Run(trained_run).path(MODEL), "--archive", tmp_path / "archive")
+    settings = tmp_path / "hospital.toml"
+    down = f'{{kind = "hl7", host = "127.0.0.1", port = {free_port()}}}'
+    settings.write_text(f'institution = "Here"\ndestinations.ris = {down}')
+    receiving = ("--dicom-port", 0, "--ae-title", "US", "--allow-sender", "127.0.0.1")
+    server, about = start_server(*options, *receiving, "--settings", settings)
+    url, images = about["url"], study(stills=40)
     assert "Another curdnet server" in cli.error("serve", *options, "--port", 0)
     files = [("images", (path.name, path.read_bytes())) for path in scans[0]]
     busy = [Event() for _ in range(8)]
@@ -48,23 +57,33 @@ def test_eight_clients_and_then_a_kill_in_the_middle_of_their_saves(
             with suppress(httpx.TransportError):
                 for version in count():
                     body = {"version": version, "report": f"Client {number}, save {version}."}
+                    body |= {"signer": "Signer"} if version % 2 else {}
                     saved = client.put(f"api/cases/{case['id']}", json=body)
                     case = saved.raise_for_status().json()
                     busy[number].set()
         return case
 
-    with ThreadPoolExecutor(8) as pool:
+    with ThreadPoolExecutor(9) as pool:
         acknowledged = pool.map(work, range(8))
         all_saved = all(event.wait(60) for event in busy)
+        statuses = pool.submit(send_objects, images, about["dicom"]["port"], ae_title="US")
+        wait_for(lambda: len(list((tmp_path / "archive").glob("images/*/*/*.dcm"))) > 2)
         server.kill()
         acknowledged = list(acknowledged)
     assert all_saved
     assert len({case["draft"]["report"] for case in acknowledged}) == 1
-    with closing(Archive(tmp_path)) as archive:
+    with closing(Archive(tmp_path / "archive")) as archive:
         for case in acknowledged:
             assert archive.case(case["id"])["versions"][: case["version"]] == case["versions"]
             stored = [path.read_bytes() for path in archive.image_paths(case["id"])]
             assert stored == [path.read_bytes() for path in scans[0]]
+            now = archive.case(case["id"])
+            queued = [one["version"] for one in now["deliveries"]]
+            assert queued == [one["version"] for one in now["versions"] if one["signer"]]
+        [exam] = archive.worklist.find("", True, 10, 0)[1]
+        taken = statuses.result().count(0)
+        kept = [dcmread(path).PixelData for path in archive.image_paths(exam["id"])]
+        assert taken > 1 and kept[:taken] == [image.PixelData for image in images[:taken]]
 
 
 def test_mistakes_are_named_before_anything_is_made(cli, trained_run, tmp_path):

@@ -1,62 +1,34 @@
 // The archive screen: saved cases, the deletion log, and the export.
 import { get } from "./api.js";
-import { $, ask, emptyState, h, onTyping, showProblem } from "./dom.js";
-import { explain, t, term, when } from "./language.js";
+import { $, ask, h, onTyping, showProblem } from "./dom.js";
+import { t, term, when } from "./language.js";
+import { Listing, caseLink, caseRow, cell, segments, table, tag } from "./listing.js";
 
-const PAGE = 25;
 const SIGNED = { all: {}, signed: { signed: true }, drafts: { signed: false } };
 
-let filter = "all";
-let offset = 0;
-let asked = 0;
+const filter = segments($("filters"), () => (($("archive-search").disabled = isLog()), listing.restart()));
+const isLog = () => filter() === "deleted";
+const query = () => $("archive-search").value.trim();
 
-export async function load() {
-  const [turn, q, isLog] = [++asked, $("archive-search").value.trim(), filter === "deleted"];
-  for (const button of $("filters").children) button.ariaPressed = String(button.value === filter);
-  $("archive-search").disabled = isLog;
-  if (!$("rows").firstChild) $("rows").append(emptyState(t("loading")));
-  const page = { limit: PAGE, offset };
-  const { total = 0, results = [], error } = await (
-    isLog ? get("deletions", page) : get("cases", { ...page, q, ...SIGNED[filter] })
-  ).catch((error) => ({ error }));
-  if (turn !== asked) return;
-  if (!error && offset && !results.length) return turnTo(0);
+export const listing = new Listing($("archive"), {
+  fetch: (page) => (isLog() ? get("deletions", page) : get("cases", { ...page, q: query(), ...SIGNED[filter()] })),
+  empty: () => t(isLog() ? "noDeletions" : query() ? "noMatches" : "emptyArchive"),
+  draw: (results) => (isLog() ? deletionTable(results) : caseTable(results, query())),
+});
 
-  let content = emptyState(t(isLog ? "noDeletions" : q ? "noMatches" : "emptyArchive"));
-  if (error) content = emptyState(explain(error)[0], load);
-  else if (results.length) content = isLog ? deletionTable(results) : caseTable(results, q);
-  $("rows").replaceChildren(content);
-  $("rows").scrollTop = 0;
-  const range = { first: offset + 1, last: offset + results.length, total };
-  $("count").textContent = total ? t("range", range) : "";
-  $("newer").hidden = $("older").hidden = total <= PAGE;
-  $("newer").disabled = offset === 0;
-  $("older").disabled = offset + PAGE >= total;
-}
+const stateTag = (signed) => (signed ? tag(t("signed"), "signed") : tag(t("draft"), "draft"));
 
-function turnTo(first) {
-  offset = first;
-  load();
-}
-
-const cell = (content, className = "") => h("td", { className }, content);
-const tag = (signed) => h("span", { className: `tag ${signed ? "signed" : "draft"}` }, t(signed ? "signed" : "draft"));
-const table = (columns, rows) => h("table", {},
-  h("thead", {}, h("tr", {}, columns.map((key) => h("th", {}, t(key))))), h("tbody", {}, rows));
-
-function caseTable(cases, query) {
-  return table(["examId", "patient", "organ", "report", "status", "signer", "savedColumn"], cases.map((found) => {
-    const href = `#case/${found.id}`;
-    return h("tr", { className: "openable", onclick: () => (location.hash = href) },
-      cell(h("a", { href }, found.exam_id)), cell(found.patient ?? "–"), cell(term(found.organ)),
-      cell(excerpt(found.report, query), "wide"), cell([tag(found.signed_version), !found.signer && found.signed_version && h("span", { className: "tag draft" }, t("amending"))]), cell(found.signer ?? "–"),
-      cell(when(found.saved_at), "quiet"));
-  }));
+function caseTable(cases, words) {
+  return table(["examId", "patient", "organ", "report", "status", "signer", "savedColumn"], cases.map((found) =>
+    caseRow(found.id, cell(caseLink(found.id, found.exam_id)), cell(found.patient ?? "–"), cell(term(found.organ)),
+      cell(excerpt(found.report, words), "wide"),
+      cell([stateTag(found.signed_version), !found.signer && found.signed_version && tag(t("amending"), "draft")]),
+      cell(found.signer ?? "–"), cell(when(found.saved_at), "quiet"))));
 }
 
 function deletionTable(deletions) {
   return table(["examId", "status", "deletedBy", "reason", "deletedAt"], deletions.map((entry) =>
-    h("tr", {}, cell(entry.exam_id), cell(tag(entry.was_signed)), cell(entry.deleted_by),
+    h("tr", {}, cell(entry.exam_id), cell(stateTag(entry.was_signed)), cell(entry.deleted_by),
       cell(entry.reason, "wide"), cell(when(entry.deleted_at), "quiet"))));
 }
 
@@ -79,8 +51,5 @@ async function offerExport() {
   }
 }
 
-onTyping($("archive-search"), () => turnTo(0));
-for (const button of $("filters").children) button.onclick = () => ((filter = button.value), turnTo(0));
-$("newer").onclick = () => turnTo(offset - PAGE);
-$("older").onclick = () => turnTo(offset + PAGE);
+onTyping($("archive-search"), () => listing.restart());
 $("export").onclick = () => offerExport().catch(showProblem);

@@ -1,4 +1,5 @@
 // Building elements, and the page's dialogs and messages. Text is never parsed as HTML.
+import { needsLogin } from "./api.js";
 import { explain, isEnglish, t } from "./language.js";
 
 export const $ = (id) => document.getElementById(id);
@@ -17,6 +18,7 @@ export function toast(message) {
 }
 
 export function showProblem(error, retry) {
+  if (needsLogin(error)) return; // the login form is on screen
   const [headline, detail] = explain(error);
   const again = () => (clearProblem(), retry());
   const cause = h("p", { lang: "en" }, detail);

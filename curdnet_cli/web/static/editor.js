@@ -24,11 +24,14 @@ export const sentenceAt = (at) => sentences.findLast(({ start, end }) => start <
 export const citedLesions = ({ evidence = [] }) => evidence.map(({ lesion }) => lesion).filter(Number.isInteger);
 
 export function load(report, drafted) {
+  draft = drafted;
+  // A new draft may arrive while the reader types, and must not move the caret.
+  if (area.value === report && document.activeElement === area) return;
   area.value = report;
   area.maxLength = server.status.limits.report_characters;
   area.setSelectionRange(0, 0);
   area.scrollTop = 0;
-  [draft, caretPlaced] = [drafted, false];
+  caretPlaced = false;
 }
 
 export function render() {
@@ -91,12 +94,13 @@ export function insistOnBlanks() {
   $("hint").classList.add("urgent");
 }
 
-// Puts a sentence after the one that the user last clicked or typed in, or else at the end.
-export function insert(sentence) {
+// Puts a sentence after the one that the user last clicked or typed in, or else after the
+// one at `otherwise`.
+export function insert(sentence, otherwise = Infinity) {
   let at = 0;
   for (const passed of cut(area.value)) {
     at += passed.length;
-    if (caretPlaced && at >= area.selectionEnd) break;
+    if (at >= (caretPlaced ? area.selectionEnd : otherwise)) break;
   }
   // The sentence joins the line before it, unless that line is the last and is empty.
   if (at < area.value.length || !area.value.endsWith("\n")) at = area.value.slice(0, at).trimEnd().length;

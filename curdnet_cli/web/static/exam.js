@@ -1,11 +1,15 @@
 // The open exam: what the server has of it, what the reader has changed, and showing both.
-import { call, get, server } from "./api.js";
+import { call, get, may, server } from "./api.js";
 import * as boxes from "./boxes.js";
 import * as compare from "./compare.js";
 import { $, ask, field, h, showProblem, toast } from "./dom.js";
+import * as earlier from "./earlier.js";
 import * as editor from "./editor.js";
 import * as evidence from "./evidence.js";
 import { t, term, when } from "./language.js";
+import { caseNotices } from "./notices.js";
+import { deliveries } from "./outbox.js";
+import * as patient from "./patient.js";
 import { dependsOnSide, settledSide } from "./sentences.js";
 import * as sheet from "./sheet.js";
 import * as tirads from "./tirads.js";
@@ -21,6 +25,7 @@ export const events = { onLeft: () => {} };
 
 let organ = "";
 let amending = false;
+let filesAtFirst = 0;
 
 export const fieldsOf = (version, draft = record.draft) => ({
   version: version.version,
@@ -41,9 +46,18 @@ export const isSigned = () => Boolean(record.signer) && !amending;
 export const side = () =>
   (dependsOnSide(record.draft) && settledSide(editor.text(), record.draft)) || record.options.side;
 
+const fileCount = (one) => one.images.length + one.structured_reports.length;
+// How many files have arrived since the exam was signed, or since its reporting began.
+export const lateFiles = () =>
+  Math.max(record.received?.late_files ?? 0, record.received && !record.signed_version ? fileCount(record) - filesAtFirst : 0);
+// An upload that only this tab knows of, as opposed to a case that the archive keeps.
+export const isUpload = () => Boolean(record) && !record.version && !record.received;
+
 // Edits are kept in the tab, so that they outlast a reload while the server is away.
 export function keepEdits() {
-  const kept = JSON.stringify({ base, edit: edit(), sent: saves.sent });
+  const { revision, draft, images, structured_reports: reports } = record;
+  const seen = record.received ? { revision, draft, images, structured_reports: reports } : {};
+  const kept = JSON.stringify({ base, edit: edit(), sent: saves.sent, seen });
   if (isEdited() || saves.sent.length) sessionStorage.setItem(`edits ${record.id}`, kept);
   else sessionStorage.removeItem(`edits ${record.id}`);
 }
@@ -53,36 +67,55 @@ export const markAsUploadedHere = ({ id }) => sessionStorage.setItem(`uploaded $
 const wasUploadedHere = ({ id }) => Boolean(sessionStorage.getItem(`uploaded ${id}`));
 
 // Shows a case with `edits` to it. With none given, those that the tab has kept come back.
-export function open(opened, edits) {
+export function open(opened, edits, editedFrom) {
   const kept = edits ? null : JSON.parse(sessionStorage.getItem(`edits ${opened.id}`));
-  const isAnother = opened.id !== record?.id;
-  record = opened;
-  base = kept?.base ?? fieldsOf(opened);
+  const [before, isAnother] = [record, opened.id !== record?.id];
+  record = { ...opened, ...kept?.seen };
+  base = kept?.base ?? editedFrom ?? fieldsOf(opened);
   Object.assign(saves, { sent: kept?.sent ?? [], unsure: false });
   const shown = { ...base, ...kept?.edit, ...edits };
   organ = shown.organ;
   $("exam-id").value = shown.exam_id;
-  editor.load(shown.report, opened.draft);
-  boxes.load(opened, shown.boxes);
-  tirads.load(opened);
+  editor.load(shown.report, record.draft);
+  boxes.load(record, shown.boxes);
+  tirads.load(record);
   amending = isEdited();
   if (isAnother) {
-    $("signer").value = localStorage.getItem("signer") ?? "";
+    filesAtFirst = fileCount(record);
+    $("signer").value = server.status.person.full_name ?? localStorage.getItem("signer") ?? "";
     $("patient-history").value = opened.options.history ?? "";
     sessionStorage.setItem("open", opened.id);
-    compare.showFor(opened.id);
-    loadFrames();
   }
+  if (isAnother || before.model_id !== record.model_id) compare.showFor(record.id);
+  if (isAnother || before.revision !== record.revision) earlier.showFor(record);
+  if (isAnother || before.images.length !== record.images.length) loadFrames(!isAnother && viewer.view.shown);
   if (kept?.base) update(opened);
   keepEdits();
   render();
+}
+
+// Takes in the new files or the new draft of a received exam. What the reader has changed stays.
+function takeRevision(latest) {
+  const [mine, isRedrafted] = [edit(), JSON.stringify(latest.draft) !== JSON.stringify(record.draft)];
+  const edits = Object.fromEntries(differing(mine, base).map((key) => [key, mine[key]]));
+  if (edits.boxes && isRedrafted) edits.boxes = boxes.carriedOver(record, latest);
+  const from = latest.versions[base.version - 1] ?? { ...latest, ...latest.draft, version: 0, boxes: null };
+  // Nobody has begun on an exam that is still waiting for its first draft.
+  if (!record.draft.report && !record.version && !edits.report) filesAtFirst = fileCount(latest);
+  else if (isRedrafted) toast(t(edits.report || base.version ? "editsKept" : "draftedAgain"));
+  const [wasAmending, { sent }] = [amending, saves];
+  const { version, signer, saved_at: savedAt } = record;
+  open({ ...latest, version, signer, saved_at: savedAt }, edits, fieldsOf(from, latest.draft));
+  saves.sent = sent;
+  setAmending(wasAmending);
 }
 
 // Takes in the server's latest state of the open case, without losing an edit. Tells what it was:
 // "mine" for a save of this tab's, "opened" for another's that is now on screen, "behind" for
 // another's that the reader's edits lack, or "same".
 export function update(latest) {
-  if (latest.version < record.version) return "same";
+  if (latest.version < record.version || latest.revision < record.revision) return "same";
+  if (latest.revision > record.revision) takeRevision(latest);
   const before = JSON.stringify([record, saves.unsure]);
   record = latest;
   saves.unsure = false;
@@ -103,19 +136,19 @@ export function update(latest) {
   return isBehind ? "behind" : mine ? "mine" : "same";
 }
 
-async function loadFrames() {
+async function loadFrames(place) {
   const { id } = record;
   const show = (frames) => {
-    viewer.showFrames(frames, boxes.current()[0]);
+    viewer.showFrames(frames, place || boxes.current()[0]);
     sheet.loadPictures(frames, boxes.current());
     boxes.render();
   };
-  show([]);
+  if (!place) show([]);
   try {
     const { results } = await get(`cases/${id}/frames`);
     if (record?.id === id) show(results);
   } catch (error) {
-    if (record?.id === id) showProblem(error, loadFrames);
+    if (record?.id === id) showProblem(error, () => loadFrames());
   }
 }
 
@@ -130,6 +163,7 @@ export function close() {
   if (record) release(record);
   sessionStorage.removeItem("open");
   record = null;
+  patient.render(null);
   compare.forgetSeen();
   events.onLeft();
 }
@@ -140,7 +174,8 @@ export function setAmending(value) {
 }
 
 export function lock(locked) {
-  $("text").readOnly = $("exam-id").readOnly = $("organ").disabled = locked;
+  $("text").readOnly = $("organ").disabled = locked;
+  $("exam-id").readOnly = locked || Boolean(record.received);
   $("known").hidden = locked;
   boxes.render(locked);
 }
@@ -152,10 +187,15 @@ export function render() {
   $("sign-form").hidden = signed;
   $("boxes-title").textContent = t(signed && !record.boxes && base.boxes.length ? "unconfirmedBoxes" : "boxes");
   $("signed-actions").hidden = !signed;
-  $("image-actions").hidden = record.version > 0;
+  $("signer").readOnly = Boolean(server.status.person.full_name);
+  $("sign").hidden = !may("signer");
+  $("image-actions").hidden = !isUpload();
   $("remove-image").hidden = record.images.length < 2;
-  $("delete").textContent = t(record.version ? "delete" : wasUploadedHere(record) ? "discard" : "close");
-  $("patient-field").hidden = !record.patient;
+  $("delete").textContent = t(!isUpload() ? "delete" : wasUploadedHere(record) ? "discard" : "close");
+  $("delete").hidden = !isUpload() && !may("admin", !record.signed_version && "signer");
+  $("deliveries").replaceChildren(...deliveries(record, (sent) => sent.id === record?.id && update(sent)));
+  patient.render(record);
+  $("patient-field").hidden = !record.patient || Boolean(record.details);
   $("patient").value = record.patient ?? "";
   const organs = [...new Set([...server.status.model.organs, record.organ, organ])];
   $("organ").replaceChildren(...organs.map((name) => new Option(term(name), name)), new Option(t("otherOrgan"), ""));
@@ -169,24 +209,12 @@ export function render() {
   const languages = [...new Set([server.status.model.language, "en", "zh"])];
   $("report-language").replaceChildren(...languages.map((name) => new Option(t(`language.${name}`), name)));
   $("report-language").value = record.draft.language;
-  $("notices").replaceChildren(...caseNotices(), ...(signed ? [] : evidence.notices(record.draft)));
+  const standing = { isSigned: signed, isBehind: record.version > base.version, isUnsure: saves.unsure, late: lateFiles() };
+  $("notices").replaceChildren(...caseNotices(record, standing), ...(signed ? [] : evidence.notices(record.draft)));
   evidence.render(record.draft);
   tirads.render(organ === "thyroid" && !signed);
   viewer.render();
   renderText();
-}
-
-function caseNotices() {
-  const note = (className, ...parts) => h("p", { className: `note ${className}` }, parts);
-  const standing = record.versions[record.signed_version - 1];
-  const duplicates = isSigned() ? [] : record.duplicates;
-  return [
-    saves.unsure && note("error", t("unsure")),
-    record.version > base.version && note("error", t("behind", { number: record.version })),
-    standing && !isSigned() && note("", t("stands", { number: standing.version, name: standing.signer })),
-    ...duplicates.slice(0, 2).map((other) => note("error", `${t(other.signed_version ? "alreadySigned" : "alreadySaved")} `,
-      h("a", { href: `#case/${other.id}`, target: "_blank" }, other.exam_id))),
-  ].filter(Boolean);
 }
 
 function renderText() {

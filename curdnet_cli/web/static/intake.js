@@ -5,6 +5,7 @@ import { $, ask, clearProblem, h, showProblem, toast } from "./dom.js";
 import * as editor from "./editor.js";
 import * as exam from "./exam.js";
 import { t } from "./language.js";
+import { actions } from "./notices.js";
 import { mayLeave } from "./saving.js";
 import { dependsOnSide, settle } from "./sentences.js";
 import { shownImage } from "./viewer.js";
@@ -54,6 +55,9 @@ async function draft(files, fields = {}) {
   return drafted;
 }
 
+// An exam of the worklist keeps its id. It may have to wait for other exams' drafts.
+const draftInPlace = (id, options) => call("POST", `cases/${id}/draft`, options, 10 * 60_000);
+
 function startExam(files) {
   return whileWaiting(async () => {
     const drafted = await draft(files);
@@ -85,10 +89,11 @@ function redraft({ add = [], without, known, keepText } = {}) {
   if (organ !== old.organ) options.organ = server.status.model.organs.includes(organ) ? organ : null;
   const retry = () => exam.record?.id === old.id && redraft({ add, without, known, keepText });
   return whileWaiting(async () => {
-    const drafted = await draft(add, { ...options, from: old.id, without });
+    const drafted = await (old.received ? draftInPlace(old.id, options) : draft(add, { ...options, from: old.id, without }));
     const former = { old, side: options.side !== old.options.side && options.side, shownBoxes: boxes.current() };
     replaceDraft(drafted, { keepText, shownBoxes: boxes.carriedOver(old, drafted, without) });
     forgetRemoval();
+    if (old.received) return;
     if (without === undefined) return exam.release(old);
     beforeRemoval = former;
     $("removed-name").textContent = old.images[without];
@@ -130,7 +135,7 @@ function chooseSide(side) {
 
 async function receive(files) {
   if (!files.length || !server.status || isDrafting() || document.querySelector("dialog")) return;
-  if (exam.record?.version === 0) {
+  if (exam.isUpload()) {
     // Guessing wrong here would put one patient's image into another's report.
     const body = h("p", {}, t("whichExamHow", { id: exam.edit().exam_id }));
     const choice = await ask(t("whichExam"), body, { addToExam: "", newExam: "" });
@@ -162,6 +167,7 @@ $("add-images").onclick = () => pick((add) => redraft({ add }));
 $("remove-image").onclick = () => redraft({ without: shownImage() });
 $("undo-removal").onclick = undoRemoval;
 exam.events.onLeft = forgetRemoval;
+actions.draftAgain = () => redraft();
 for (const button of $("sides").children) button.onclick = () => chooseSide(button.value);
 $("report-language").onchange = () => {
   const { value } = $("report-language");
@@ -174,7 +180,7 @@ $("files").onchange = () => {
   if (files.length) onPicked(files);
 };
 $("organ").onchange = async () => {
-  if (!(await exam.chooseOrgan()) || exam.record.version) return;
+  if (!(await exam.chooseOrgan()) || exam.record.version || !exam.record.draft.report) return;
   if (server.status.model.organs.includes(exam.edit().organ)) redraft();
 };
 

@@ -48,10 +48,10 @@ export const isEnglish = () => language === "en";
 
 export const day = (time) => new Date(time).toLocaleDateString(language === "zh" ? "zh-CN" : "en-GB", { dateStyle: "medium" });
 
-export const when = (time) =>
+export const when = (time, timeStyle = "short") =>
   new Date(time).toLocaleString(language === "zh" ? "zh-CN" : "en-GB", {
     dateStyle: "medium",
-    timeStyle: "short",
+    timeStyle,
   });
 
 export function translatePage() {

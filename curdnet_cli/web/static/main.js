@@ -1,30 +1,50 @@
 // Which screen is showing, the top bar, and the keyboard shortcuts.
-import { call, get, server } from "./api.js";
+import { get, may, server } from "./api.js";
 import * as archive from "./archive.js";
+import * as audit from "./audit.js";
 import * as boxes from "./boxes.js";
 import * as compare from "./compare.js";
-import { $, ask, clearProblem, h, showProblem } from "./dom.js";
+import { $, ask, clearProblem, h, showProblem, toast } from "./dom.js";
+import * as earlier from "./earlier.js";
+import * as editor from "./editor.js";
 import * as exam from "./exam.js";
+import * as helping from "./helping.js";
 import { intake, isDrafting } from "./intake.js";
 import { switchLanguage, t, translatePage } from "./language.js";
+import * as outbox from "./outbox.js";
+import { personName, reportPresence } from "./patient.js";
 import * as saving from "./saving.js";
+import * as session from "./session.js";
 import * as viewer from "./viewer.js";
+import * as worklist from "./worklist.js";
+
+const LISTS = { worklist: worklist.listing, archive: archive.listing, outbox: outbox.listing, helping, audit: audit.listing };
+const REFRESH_EVERY_MS = 3000;
+// A second click or key press that was meant for one patient's report must not sign the next one's.
+const SIGNING_PAUSE_MS = 1000;
 
 let screen;
 let navigations = 0;
+let movedOnTo = null;
 
 // After a reload on another screen, the tab still knows which exam it had open.
-const examAddress = () => (exam.lastOpen() ? `#case/${exam.lastOpen()}` : "#");
+const examAddress = () => (exam.lastOpen() ? `#case/${exam.lastOpen()}` : server.status?.worklist ? "#new" : "#");
 
 function show(name) {
   screen = name;
   for (const main of document.querySelectorAll("main")) main.hidden = main.id !== name;
   document.body.classList.toggle("printable", name === "exam");
   $("to-exam").href = examAddress();
-  $("to-exam").ariaCurrent = name === "exam" || name === "start" ? "page" : "false";
-  $("to-archive").ariaCurrent = name === "archive" ? "page" : "false";
-  $({ start: "pick", login: "token", archive: "archive-search" }[name])?.focus();
-  if (name === "archive") archive.load();
+  for (const link of document.querySelectorAll("nav a")) {
+    link.ariaCurrent = link.id === `to-${name === "start" ? "exam" : name}` ? "page" : "false";
+  }
+  $(name).querySelector("#pick, form:not([hidden]) input:required, .list [type=search]")?.focus();
+  LISTS[name]?.load();
+  tellWhatIsOpen();
+}
+
+function tellWhatIsOpen() {
+  if (screen !== "login") reportPresence(exam.record && (screen === "exam" || exam.isEdited()) ? exam.record.id : null);
 }
 
 function showExam() {
@@ -38,11 +58,12 @@ async function route() {
   const id = location.hash.match(/^#case\/(\w+)$/)?.[1];
   clearProblem();
   try {
-    server.status ??= await get("status");
+    if (!server.status) await session.learnWho();
     describeServer();
-    if (!exam.record && exam.lastOpen() && location.hash === "#archive") await reopen();
+    const list = location.hash.slice(1) || (server.status.worklist && "worklist");
+    if (!exam.record && exam.lastOpen() && Object.hasOwn(LISTS, list)) await reopen();
     if (turn !== navigations) return;
-    if (location.hash === "#archive") return show("archive");
+    if (Object.hasOwn(LISTS, list)) return show(list);
     if (id && id === exam.record?.id) {
       showExam();
       return await saving.catchUp();
@@ -53,8 +74,13 @@ async function route() {
       if (await saving.mayLeave({ evenUnedited: true })) (exam.close(), exam.open(opened));
     }
     showExam();
+    if (id && id === movedOnTo) {
+      movedOnTo = null;
+      editor.focus();
+      $("sign").disabled = true;
+      setTimeout(() => ($("sign").disabled = false), SIGNING_PAUSE_MS);
+    }
   } catch (error) {
-    if (error.code === "token_needed") return;
     if (error.code === "not_found") showExam();
     showProblem(error, error.code !== "not_found" && route);
   }
@@ -74,6 +100,18 @@ function describeServer() {
   const { model, limits } = server.status;
   $("model").textContent = t("model", { id: model.id.slice(0, 8) });
   $("limits").textContent = t("limits", { images: limits.images, size: limits.upload_bytes / 2 ** 20 });
+  $("to-worklist").hidden = !server.status.worklist;
+  $("to-outbox").hidden = !server.status.worklist && !server.status.destinations.length;
+  $("to-audit").hidden = $("export").hidden = !may("admin");
+  session.render();
+}
+
+async function nextExam() {
+  const [{ id }, turn] = [exam.record, navigations];
+  const next = await worklist.nextAfter(id);
+  if (turn !== navigations || exam.record?.id !== id || !exam.isSigned()) return;
+  location.hash = next ? `#case/${next.id}` : "#worklist";
+  movedOnTo = next?.id;
 }
 
 async function newExam() {
@@ -90,6 +128,7 @@ const SHORTCUTS = [
   ["Alt+C", "copy"],
   ["Ctrl+P", "print"],
   ["Alt+N", "newExam"],
+  ["Alt+W", "worklist"],
   ["Alt+A", "archive"],
   ["Alt+K", "keySearch"],
   ["Alt+PgUp, Alt+PgDn", "keyImage"],
@@ -105,9 +144,10 @@ function shortcut(event) {
   // Ctrl and Alt together are AltGr, which types letters.
   if (event.altKey && !event.ctrlKey) {
     return {
-      KeyN: newExam,
+      KeyN: onExam && exam.isSigned() ? () => $("next").click() : newExam,
+      KeyW: server.status?.worklist && (() => (location.hash = "#worklist")),
       KeyA: () => (location.hash = "#archive"),
-      KeyK: () => $(onExam ? "past-search" : "archive-search").focus(),
+      KeyK: () => $(screen).querySelector("[type=search]")?.focus(),
       KeyC: onExam && (() => $("copy").click()),
       KeyB: onExam && boxes.addInTheMiddle,
       KeyH: onExam && boxes.toggleHidden,
@@ -125,14 +165,16 @@ document.addEventListener("keydown", (event) => {
   const action = !event.isComposing && shortcut(event);
   if (!action) return;
   event.preventDefault();
+  if (event.repeat && event.key === "Enter") return;
   if (!isDrafting() && !document.querySelector("dialog")) action();
 });
 
-$("new-exam").onclick = $("next").onclick = newExam;
+$("new-exam").onclick = newExam;
+$("next").onclick = () => (exam.record.received ? nextExam().catch(showProblem) : newExam());
 $("delete").onclick = async () => {
-  const wasSaved = exam.record.version > 0;
+  const list = exam.record.received ? "#worklist" : exam.record.version && "#archive";
   if (!(await saving.remove())) return;
-  if (wasSaved) location.replace("#archive");
+  if (list) location.replace(list);
   else showExam();
 };
 $("help").onclick = () => ask(t("keys"), h("div", { className: "keys" },
@@ -141,17 +183,22 @@ $("language").onclick = () => {
   switchLanguage();
   clearProblem();
   describeServer();
-  if (exam.record) (exam.render(), compare.render());
-  if (screen === "archive") archive.load();
-};
-$("login-form").onsubmit = (event) => {
-  event.preventDefault();
-  call("POST", "session", { token: $("token").value.trim() })
-    .then(() => (($("token").value = ""), route()), showProblem);
+  if (exam.record) (exam.render(), compare.render(), earlier.render());
+  LISTS[screen]?.load();
 };
 window.addEventListener("beforeunload", (event) => exam.isEdited() && event.preventDefault());
 window.addEventListener("hashchange", route);
-server.onTokenNeeded = () => show("login");
+server.onLoginNeeded = (code) => screen === "login" || (session.askFor(code), show("login"));
+session.events.onLoggedIn = route;
+saving.events.onFirstSigned = () => {
+  if (!exam.record.received) return;
+  toast(t("signedFor", { name: personName(exam.record.details.name) }));
+  $("next").click();
+};
+setInterval(() => {
+  tellWhatIsOpen();
+  if (["worklist", "outbox"].includes(screen) && !document.hidden) LISTS[screen].load({ isRefresh: true });
+}, REFRESH_EVERY_MS);
 intake.onDrafted = showExam;
 saving.events.onGone = () => screen === "exam" && showExam();
 

@@ -1,17 +1,18 @@
 // Saving, signing and deleting the open exam, and keeping up with what others do to it.
-import { call } from "./api.js";
+import { call, may, server } from "./api.js";
 import * as compare from "./compare.js";
 import { $, ask, clearProblem, field, h, showProblem, toast } from "./dom.js";
 import * as editor from "./editor.js";
 import * as exam from "./exam.js";
 import { t } from "./language.js";
+import { actions, doubts } from "./notices.js";
 import * as versions from "./versions.js";
 
 const CHECK_EVERY_MS = 4000;
 // A browser lets a page copy only within a few seconds of the click.
 const CHECK_PATIENCE_MS = 2500;
 
-export const events = { onGone: () => {} };
+export const events = { onGone: () => {}, onFirstSigned: () => {} };
 
 let saving = false;
 
@@ -42,7 +43,7 @@ export async function mayLeave({ evenUnedited = false } = {}) {
   if (exam.saves.unsure) await catchUp();
   if (!exam.record) return true;
   const { unsure } = exam.saves;
-  if (!unsure && !exam.isEdited() && !(evenUnedited && exam.record.version === 0)) return true;
+  if (!unsure && !exam.isEdited() && !(evenUnedited && exam.isUpload())) return true;
   const body = h("p", {}, t(unsure ? "leaveUnsure" : "leaveHow", { id: exam.edit().exam_id }));
   const choice = await ask(t("leaveTitle"), body, unsure ? { leave: "danger" } : { save: "primary", discard: "danger" });
   return choice === "save" ? save() : Boolean(choice);
@@ -67,7 +68,7 @@ export async function save(signer = null) {
   if (saving || !exam.record || exam.isSigned()) return false;
   // Saving an amendment that changes nothing would only add a draft beside the signed report.
   if (!signer && exam.record.signer && !exam.isEdited()) return (exam.setAmending(false), true);
-  const sent = { ...exam.edit(), version: exam.base.version, signer };
+  const sent = { ...exam.edit(), version: exam.base.version, revision: exam.record.revision, signer };
   exam.saves.sent.push(sent);
   exam.keepEdits();
   const answer = await send("PUT", "", sent, { locking: Boolean(signer) });
@@ -88,12 +89,17 @@ export async function save(signer = null) {
     if (outcome === "mine") return (exam.isSigned() || (!signer && !exam.isEdited())) || save(signer);
   } else exam.saves.sent.pop();
   if (error.code === "conflict") return afterConflict(error.case, signer);
+  if (error.code === "exam_changed") {
+    exam.update(error.case);
+    return signer ? (showProblem(error), false) : save();
+  }
   if (error.code === "not_found") gone();
   else showProblem(error, () => (signer ? sign() : save()));
   return false;
 }
 
 async function afterConflict(theirs, signer) {
+  const isRevised = theirs.revision > exam.record.revision;
   const outcome = exam.update(theirs);
   if (outcome === "mine") return exam.isSigned() || save(signer);
   if (outcome === "opened") return (showProblem({ code: "conflict" }), false);
@@ -106,40 +112,53 @@ async function afterConflict(theirs, signer) {
   if (!choice || exam.record?.id !== theirs.id) return false;
   exam.open(theirs, choice === "keepMine" ? merged : {});
   if (choice !== "keepMine") return false;
-  if (signer && taken.length) return (toast(t("signAgain")), false);
+  if (signer && (taken.length || isRevised)) return (toast(t("signAgain")), false);
   if (signer) exam.setAmending(true);
   return save(signer);
 }
 
 export async function sign() {
-  if (saving || !exam.record || exam.isSigned()) return;
+  if (saving || !exam.record || exam.isSigned() || $("sign").disabled) return;
+  if (!may("signer")) return toast(t("mayNotSign"));
   if (editor.blanks().length) return editor.insistOnBlanks();
   const name = $("signer").value.trim();
   if (!name) return (toast(t("error.name_needed")), $("signer").focus());
-  localStorage.setItem("signer", name);
-  const [checked, { version }] = [exam.edit(), exam.base];
+  if (!server.account) localStorage.setItem("signer", name);
+  const [checked, { version }, { id, revision, signed_version: signedBefore }] = [exam.edit(), exam.base, exam.record];
   const answer = await send("POST", "/check", { ...checked, seen: compare.seenCases() }, { locking: true });
   if (!answer) return;
   if (answer.error) return answer.error.code === "not_found" ? gone() : showProblem(answer.error, sign);
-  const notes = answer.warnings.map(({ code, exam_id: id, words }) =>
-    h("p", { className: "note error" }, t(`signing.${code}`, { id, words: words.join(" · ") })));
+  const notes = answer.warnings.map(({ code, exam_id: other, words }) =>
+    h("p", { className: "note error" }, t(`signing.${code}`, { id: other, words: words.join(" · ") })));
+  notes.push(...doubts(exam.record, exam.lateFiles()));
   if (notes.length && !(await ask(t("signTitle"), notes, { signAnyway: "danger" }))) return;
-  // Someone else's save may have come on screen behind the dialog.
-  if (exam.record && exam.base.version === version) await save(name);
+  // Someone else's save, or more images, may have come on screen behind the dialog.
+  if (exam.record?.id !== id || exam.base.version !== version) return;
+  if (exam.record.revision !== revision) return showProblem({ code: "exam_changed" });
+  if ((await save(name)) && !signedBefore) events.onFirstSigned();
+}
+
+async function letStand() {
+  const { version, revision } = exam.record;
+  const answer = await send("POST", "/review", { version, revision }, { locking: false });
+  if (answer?.error) showProblem(answer.error);
+  const latest = answer?.error ? answer.error.case : answer;
+  if (latest) exam.update(latest);
 }
 
 // Resolves to whether the exam is gone from the screen.
 export async function remove() {
   const { id } = exam.record;
   let { version } = exam.base;
-  if (!version) {
+  if (exam.isUpload()) {
     if ((await catchUp()) === "gone") return false;
     if (exam.record.version) return (showProblem({ code: "saved_meanwhile" }), false);
     return (await mayLeave()) && (exam.close(), true);
   }
-  const by = h("input", { required: true, maxLength: 200, value: $("signer").value });
+  const by = h("input", { required: true, maxLength: 200, value: $("signer").value, readOnly: Boolean(server.account) });
   const reason = h("input", { required: true, autofocus: Boolean(by.value), maxLength: 200 });
-  const body = [h("p", {}, t("deleteHow")), field("yourName", by), field("reason", reason)];
+  const body = [h("p", {}, t("deleteHow")), exam.record.deliveries.length > 0 && h("p", { className: "note error" }, t("deleteSent")),
+    field("yourName", by), field("reason", reason)];
   let isWanted = await ask(t("deleteTitle", { id: exam.record.exam_id }), body, { delete: "danger" });
   while (isWanted && exam.record?.id === id) {
     const answer = await send("DELETE", "", { version, by: by.value, reason: reason.value }, { locking: false });
@@ -147,7 +166,7 @@ export async function remove() {
     if (!error || error.code === "not_found") return (exam.close(), toast(t("deleted")), true);
     if (error.code !== "conflict") return (showProblem(error), false);
     // Nobody erases a version that they have not seen.
-    const seen = exam.fieldsOf(error.case.versions[version - 1]);
+    const seen = version ? exam.fieldsOf(error.case.versions[version - 1]) : exam.base;
     exam.update(error.case);
     ({ version } = error.case);
     isWanted = await versions.askAboutDeleting({ ...error.case, ...exam.fieldsOf(error.case) }, seen);
@@ -185,6 +204,7 @@ setInterval(catchUpIfShown, CHECK_EVERY_MS);
 window.addEventListener("focus", catchUpIfShown);
 document.addEventListener("visibilitychange", catchUpIfShown);
 $("sign-form").onsubmit = (event) => (event.preventDefault(), sign());
+actions.letStand = letStand;
 $("save").onclick = () => save();
 $("amend").onclick = () => (exam.setAmending(true), editor.focus());
 $("copy").onclick = () => copy().catch(showProblem);

@@ -1,6 +1,7 @@
 // The report on paper.
 import { $, h } from "./dom.js";
 import { day, t, term, when } from "./language.js";
+import { personName, plainDay } from "./patient.js";
 
 // The pictures are placed early, since printing does not wait for them to load.
 const pictures = h("div", { className: "pictures" });
@@ -19,8 +20,10 @@ export function fill(record, edit, isSigned) {
   $("sheet").replaceChildren(h("table", {},
     part("thead",
       h("h1", {}, t("sheetTitle")),
-      h("div", { className: "facts" }, fact("examId", edit.exam_id), fact("patient", record.patient),
-        record.exam_date ? fact("examDate", day(`${record.exam_date}T00:00`)) : fact("received", day(record.created_at)),
+      h("div", { className: "facts" }, record.details?.name && fact("patientName", personName(record.details.name)),
+        record.details?.birth_date && fact("birthDate", plainDay(record.details.birth_date)),
+        fact("examId", edit.exam_id), fact("patient", record.patient),
+        record.exam_date ? fact("examDate", plainDay(record.exam_date)) : fact("received", day(record.created_at)),
         fact("organ", term(edit.organ))),
       !isSigned && h("p", { className: "unsigned" }, t("sheetDraft"))),
     part("tbody", pictures, h("p", { className: "prose" }, edit.report),

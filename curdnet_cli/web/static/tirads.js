@@ -17,8 +17,10 @@ let suggested = {};
 let written = null;
 
 export function load({ id, draft }) {
-  if (id === caseId) return;
   const [lesion] = draft.lesions ?? [];
+  // A received exam may get its draft, and so its size, after it was opened.
+  if (id === caseId && !size && lesion?.size_mm) size = Math.max(...lesion.size_mm);
+  if (id === caseId) return;
   [caseId, confirmed, answer, written] = [id, {}, {}, null];
   [size, suggested] = [lesion?.size_mm ? Math.max(...lesion.size_mm) : "", lesion?.descriptors ?? {}];
   asked++;

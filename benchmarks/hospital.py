@@ -1,0 +1,285 @@
+"""A department under load: four scanners at once, two kills, and destinations that are down.
+
+    python -m benchmarks.hospital runs/default
+    python -m benchmarks.hospital my-bundle --studies 0     # only how long a draft takes
+
+The archive is temporary, and the scans are simulated unless --images names a folder of pictures.
+"""
+
+import argparse
+import hashlib
+import json
+import socket
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import httpx
+import numpy as np
+import psutil
+from PIL import Image
+from pydicom import Dataset, dcmread
+
+import curdnet_cli
+from benchmarks.measure import CURDNET, machine
+from curdnet_cli.archive.store import Archive
+from curdnet_cli.corpus.phantom import Lesion
+from curdnet_cli.hospital import stand_ins
+from curdnet_cli.hospital.simulated import SimulatedExam
+from curdnet_cli.imaging.images import files_under, is_image
+from curdnet_cli.run.directory import MODEL, Run
+
+IMAGES, SENDERS, SIDE, QUIET_SECONDS = 12, 4, 512, 2
+PASSWORD = "only for this benchmark"
+SETTINGS = """institution = "Simulated Hospital"
+destinations.pacs = {{kind = "dicom", host = "127.0.0.1", port = {}, ae_title = "PACS"}}
+destinations.ris = {{kind = "hl7", host = "127.0.0.1", port = {}}}
+"""
+
+
+def study(number: int, pictures: list[Path]) -> list[Dataset]:
+    """Every second simulated study shows a lesion."""
+    lesion = Lesion("solid", "left", 0.25, 0.2) if number % 2 else None
+    exam = SimulatedExam(
+        f"SIM-{number}", "模拟^患者", "20260314", "thyroid", lesion, number, IMAGES
+    )
+    images = exam.objects()[:IMAGES]
+    own = islice(cycle(pictures), number * IMAGES, None)
+    for image in images:
+        scan = Image.open(next(own)) if pictures else Image.fromarray(image.pixel_array)
+        pixels = np.asarray(scan.convert("L").resize((SIDE, SIDE)))
+        image.set_pixel_data(pixels, "MONOCHROME2", 8, generate_instance_uid=False)
+    return images
+
+
+def pixel_digest(image: Dataset) -> str:
+    return hashlib.sha256(image.PixelData).hexdigest()
+
+
+class Server:
+    """`curdnet serve` in a process of its own, and a signer who is logged in to it."""
+
+    def __init__(self, bundle: Path, folder: Path) -> None:
+        with ExitStack() as held:
+            free = (held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(4))
+            http, self.dicom, *self.destinations = (one.getsockname()[1] for one in free)
+        self.archive, settings = folder / "archive", folder / "hospital.toml"
+        settings.write_text(SETTINGS.format(*self.destinations))
+        with closing(Archive(self.archive)) as archive:
+            archive.accounts.add("benchmark", "signer", "Signer", ["signer"], PASSWORD)
+        options = ["--model", bundle, "--archive", self.archive, "--settings", settings, "--json"]
+        options += ["--port", http, "--dicom-port", self.dicom, "--quiet-seconds", QUIET_SECONDS]
+        self._command = [*CURDNET, "serve", *map(str, options)]
+        self.api = httpx.Client(
+            base_url=f"http://127.0.0.1:{http}/api", timeout=300, trust_env=False
+        )
+        self.starts, self.is_up = 0, False
+        self.start()
+        self.api.post("session", json={"name": "signer", "password": PASSWORD}).raise_for_status()
+
+    def start(self) -> None:
+        self.process = psutil.Popen(self._command, stdout=subprocess.PIPE)
+        json.loads(self.process.stdout.readline())
+        self.starts, self.is_up = self.starts + 1, True
+
+    def kill(self) -> None:
+        self.is_up = False
+        self.process.kill()
+        self.process.communicate()
+
+    def get(self, path: str, **query: Any) -> Any:
+        return self.api.get(path, params=query).raise_for_status().json()
+
+    def memory(self) -> int:
+        return sum(one.memory_info().rss for one in (self.process, *self.process.children()))
+
+
+def time_drafts(server: Server, bundle: Path, pictures: list[Path], repeats: int) -> dict[str, Any]:
+    """Each study is drafted by the server and then in Python. The first of each warms up."""
+    model, pairs = curdnet_cli.load(bundle), []
+    for number in range(repeats + 1):
+        images = study(9000 + number, pictures)
+        stand_ins.send_objects(images, server.dicom)
+        quiet_at = time.perf_counter() + QUIET_SECONDS
+        [exam] = server.get("worklist", q=images[0].PatientID)["exams"]
+        time.sleep(max(0, quiet_at - time.perf_counter()))
+        case = f"cases/{exam['id']}"
+        while (drafted := server.get(case))["received"]["status"] == "receiving":
+            time.sleep(0.05)
+        served = time.perf_counter() - quiet_at
+        paths = sorted(server.archive.glob(f"images/*/{exam['id']}/*"))
+        start = time.perf_counter()
+        report = model.generate(paths).report
+        pairs.append((served, time.perf_counter() - start))
+        assert drafted["report"] == report, "the server's draft is not Python's"
+        server.api.request("DELETE", case, json={"version": 0}).raise_for_status()
+    served, python = (statistics.median(times) for times in zip(*pairs[1:], strict=True))
+    return {
+        "server_seconds": round(served, 2),
+        "python_seconds": round(python, 2),
+        "ratio": round(served / python, 2),
+        "studies": repeats,
+    }
+
+
+class Load:
+    def __init__(self, server: Server, studies: int, pictures: list[Path]) -> None:
+        self.server, self.studies, self.pictures = server, studies, pictures
+        self.acknowledged: dict[str, str] = {}
+        self.signed: dict[str, str] = {}
+        self.reports: list[Dataset] = []
+        self.messages: list[str] = []
+        self.latencies: list[float] = []
+        self.page_errors = self.peak = 0
+        self.done = threading.Event()
+
+    def send(self, number: int) -> None:
+        """As a scanner does: what was not acknowledged is sent again, and nothing else."""
+        left = study(number, self.pictures)
+        while left and not self.done.is_set():
+            if not self.server.is_up:
+                time.sleep(0.1)
+                continue
+            statuses = stand_ins.send_objects(left, self.server.dicom)
+            taken = [image for image, status in zip(left, statuses, strict=True) if status == 0]
+            self.acknowledged |= {image.SOPInstanceUID: pixel_digest(image) for image in taken}
+            left = [image for image in left if image.SOPInstanceUID not in self.acknowledged]
+
+    def sign(self) -> None:
+        while not self.done.wait(0.5):
+            with suppress(httpx.TransportError):
+                for exam in self.server.get("worklist", limit=1000)["exams"]:
+                    report = f"Report for {exam['patient_id']}, 未见异常。"
+                    if exam["status"] == "signed":
+                        self.signed[exam["patient_id"]] = report
+                    elif exam["status"] in ("drafted", "failed") and exam["images"] == IMAGES:
+                        body = {"version": 0, "report": report, "signer": "Signer"}
+                        self.server.api.put(f"cases/{exam['id']}", json=body).raise_for_status()
+
+    def watch(self) -> None:
+        """A request that a kill cuts off is no fault of the page's."""
+        while not self.done.wait(0.25):
+            run, start = (self.server.starts, self.server.is_up), time.perf_counter()
+            try:
+                self.peak = max(self.peak, self.server.memory())
+                if run[1]:
+                    self.server.get("worklist", to_do=True, limit=100)
+                    self.latencies.append(time.perf_counter() - start)
+            except (httpx.HTTPError, psutil.Error):
+                self.page_errors += run == (self.server.starts, True) and self.server.is_up
+
+    def destinations(self) -> ExitStack:
+        def on_report(report: Dataset) -> int:
+            self.reports.append(report)
+            return 0
+
+        def on_message(message: str) -> str:
+            self.messages.append(message)
+            return stand_ins.acknowledgement(message)
+
+        stack, (pacs, ris) = ExitStack(), self.server.destinations
+        stack.enter_context(stand_ins.pacs(on_report, pacs))
+        stack.enter_context(stand_ins.hl7_receiver(on_message, ris))
+        return stack
+
+    def run(self) -> dict[str, Any]:
+        """One kill comes amid the sending, and one while signed reports wait in the outbox."""
+        server, start = self.server, time.perf_counter()
+        with ExitStack() as stack:
+            readers, senders = (stack.enter_context(ThreadPoolExecutor(n)) for n in (2, SENDERS))
+            stack.callback(self.done.set)
+            jobs = [readers.submit(self.sign), readers.submit(self.watch)]
+            jobs += [senders.submit(self.send, number) for number in range(self.studies)]
+
+            def until(happened: Callable[[], Any]) -> None:
+                while not happened():
+                    time.sleep(0.1)
+                    for job in filter(Future.done, jobs):
+                        job.result()  # raises what the job did
+
+            with self.destinations():
+                until(lambda: len(self.acknowledged) >= self.studies * IMAGES / 3)
+                server.kill()
+            down_at = time.perf_counter()
+            server.start()
+            until(lambda: len(self.signed) >= self.studies / 2)
+            waiting = server.get("outbox", state="waiting")["total"]
+            server.kill()
+            server.start()
+            down_for = time.perf_counter() - down_at
+            with self.destinations():
+                until(lambda: len(self.signed) == self.studies)
+                until(lambda: not server.get("outbox", state="waiting")["total"])
+        server.kill()
+        outage = {"seconds_down": round(down_for), "waiting_at_second_kill": waiting}
+        return self.count() | outage | {"seconds": round(time.perf_counter() - start)}
+
+    def count(self) -> dict[str, Any]:
+        with closing(Archive(self.server.archive)) as archive:
+            cases = [archive.case(row["case_id"]) for row in archive.signed()]
+            paths = [path for case in cases for path in archive.image_paths(case["id"])]
+        kept = {image.SOPInstanceUID: pixel_digest(image) for image in map(dcmread, paths)}
+        filed = {
+            (r.PatientID, r.ContentSequence[-1].ContentSequence[0].TextValue) for r in self.reports
+        }
+        return {
+            "studies": self.studies,
+            "drafted": sum(bool(case["draft"]["report"]) for case in cases),
+            "images_acknowledged": len(self.acknowledged),
+            "images_kept": len(self.acknowledged.items() & kept.items()),
+            "images_stored": len(paths),
+            "signed": len(self.signed),
+            "delivered_by_dicom": len(self.signed.items() & filed),
+            "delivered_by_hl7": sum(
+                any(f"|{patient}^" in message and report in message for message in self.messages)
+                for patient, report in self.signed.items()
+            ),
+            "distinct_uids": len({report.SOPInstanceUID for report in self.reports}),
+            "distinct_messages": len(set(self.messages)),
+            "peak_gb": round(self.peak / 1e9, 2),
+            "page": {
+                "requests": len(self.latencies),
+                "errors": self.page_errors,
+                "median_ms": round(1000 * statistics.median(self.latencies)),
+                "slowest_ms": round(1000 * max(self.latencies)),
+            },
+        }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Measure a department's day under load.")
+    parser.add_argument("model", type=Path, help="a run directory or a bundle")
+    parser.add_argument("--studies", type=int, default=200, help="0 leaves the load out")
+    parser.add_argument("--timed", type=int, default=6, help="studies that are timed one by one")
+    parser.add_argument("--images", type=Path, help="a folder of pictures to send as the scans")
+    options = parser.parse_args()
+    of_run = Run(options.model).path(MODEL)
+    bundle = of_run if of_run.is_dir() else options.model
+    pictures = (
+        list(islice(filter(is_image, files_under(options.images)), 2400)) if options.images else []
+    )
+    figures: dict[str, Any] = {"machine": machine()}
+    with tempfile.TemporaryDirectory() as folder:
+        server = Server(bundle, Path(folder))
+        try:
+            figures["model_id"] = server.get("status")["model"]["id"]
+            if options.timed:
+                figures["draft"] = time_drafts(server, bundle, pictures, options.timed)
+            if options.studies:
+                figures["load"] = Load(server, options.studies, pictures).run()
+        finally:
+            if server.is_up:
+                server.kill()
+    print(json.dumps(figures, indent=1))
+
+
+if __name__ == "__main__":
+    main()

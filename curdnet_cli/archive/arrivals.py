@@ -1,0 +1,225 @@
+"""DICOM objects on their way into the archive, and the drafts of the exams that they make up."""
+
+import json
+import shutil
+import sqlite3
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from curdnet_cli.archive.database import as_json, now, sync_to_disk
+from curdnet_cli.archive.records import DraftedExam, Header, LesionBox, StoredFile
+from curdnet_cli.archive.refusal import no_such_case
+from curdnet_cli.archive.store import Archive
+from curdnet_cli.errors import CurdnetError
+from curdnet_cli.imaging.images import MAX_IMAGES_PER_CASE
+from curdnet_cli.storage.files import file_digest
+
+MAX_REPORTS_PER_EXAM = 50
+
+_NO_DRAFT = {"organ": "unspecified", "report": "", "warnings": [], "sentences": []}
+
+
+class ExamFullError(CurdnetError):
+    pass
+
+
+@dataclass(frozen=True)
+class ExamToDraft:
+    case_id: str
+    revision: int
+    files: dict[Path, StoredFile]
+    """The images in their order, and then the structured reports."""
+    options: dict[str, str]
+
+
+class Arrivals:
+    def __init__(self, archive: Archive) -> None:
+        self._archive, self._database = archive, archive.database
+
+    def store(self, source: Path, header: Header, is_image: bool, sender: str) -> None:
+        """Add an object to its exam, unless the exam has it. On return it is on disk."""
+        staged = self._archive.folders.scratch_folder() / uuid.uuid4().hex
+        try:
+            staged.touch(mode=0o600)
+            shutil.copyfile(source, staged)
+            sync_to_disk(staged)
+            digest = file_digest(staged) if is_image else None
+            with self._database.lock:
+                known = self._exam_of(header)
+                case_id = known or self._archive.folders.reserve()
+                with self._database.transaction() as db:
+                    if not known:
+                        self._start_exam(db, case_id, header, sender)
+                    row = (case_id, header.uid)
+                    if db.execute("INSERT OR IGNORE INTO instances VALUES (?, ?)", row).rowcount:
+                        self._add_file(db, case_id, staged, digest)
+                        self._describe(db, case_id, header)
+        finally:
+            staged.unlink(missing_ok=True)
+
+    def _exam_of(self, header: Header) -> str | None:
+        """A study UID alone never joins two objects, since a scanner may reuse one."""
+        query = "SELECT c.* FROM cases c JOIN exams ON case_id = id WHERE study = ?"
+        for case in self._database.rows(query, header.study):
+            known = json.loads(case["details"])
+            clashes = (
+                (case["patient"] or "") != header.patient,
+                len({case["issuer"], header.issuer} - {""}) > 1,
+                len({known["birth_date"], header.details["birth_date"]} - {""}) > 1,
+                not header.patient and known["name"] != header.details["name"],
+            )
+            if not any(clashes):
+                return str(case["id"])
+        return None
+
+    def _start_exam(self, db: sqlite3.Connection, case_id: str, header: Header, by: str) -> None:
+        for folder in self._archive.folders.image_folder(case_id).parents[:3]:
+            sync_to_disk(folder)
+        exam_id = header.details["accession"] or header.study
+        db.execute(
+            "INSERT INTO cases (id, created_at, exam_id, patient, study, images, model_id, draft) "
+            "VALUES (?, ?, ?, ?, ?, '[]', '', ?)",
+            (case_id, now(), exam_id, header.patient or None, header.study, as_json(_NO_DRAFT)),
+        )
+        db.execute("INSERT INTO exams (case_id, sender) VALUES (?, ?)", (case_id, by))
+        db.execute("DELETE FROM pending_removals WHERE case_id = ?", (case_id,))
+        self._archive.audit.record(f"({by})", "received", case_id)
+
+    def _add_file(
+        self, db: sqlite3.Connection, case_id: str, staged: Path, digest: str | None
+    ) -> None:
+        """Files are only ever appended, so that a box's image keeps its number."""
+        column, prefix, limit = ("images", "IM", MAX_IMAGES_PER_CASE)
+        if digest is None:
+            column, prefix, limit = ("structured_reports", "SR", MAX_REPORTS_PER_EXAM)
+        query = f"SELECT {column}, files FROM cases JOIN exams ON case_id = id WHERE id = ?"
+        listed, count = db.execute(query, (case_id,)).fetchone()
+        files = json.loads(listed)
+        if len(files) >= limit:
+            raise ExamFullError(f"An exam has at most {limit} {column.replace('_', ' ')}.")
+        path = staged.replace(self._archive.folders.new_file(case_id, count + 1, ".dcm"))
+        sync_to_disk(path.parent)
+        files.append({"name": f"{prefix}{len(files) + 1}", "file": path.name})
+        query = f"UPDATE cases SET {column} = ?, revision = revision + 1 WHERE id = ?"
+        db.execute(query, (as_json(files), case_id))
+        db.execute(
+            "UPDATE exams SET files = files + 1, attempts = 0, undrafted_since = "
+            "CASE WHEN stage IN ('drafted', 'edited') THEN ? END WHERE case_id = ?",
+            (time.time(), case_id),
+        )
+        if digest:
+            db.execute("REPLACE INTO image_digests VALUES (?, ?)", (case_id, digest))
+
+    def describe(self, case_id: str, headers: list[Header]) -> None:
+        """Record whose exam an uploaded case is. With no header, it is marked as looked at."""
+        with self._database.transaction(durable=False) as db:
+            db.execute("UPDATE cases SET details = 'null' WHERE id = ?", (case_id,))
+            for header in headers:
+                self._describe(db, case_id, header)
+
+    def note_refusal(self, header: Header) -> None:
+        """Whoever reports the study is told that a file of it is missing, until that arrives."""
+        with self._database.transaction(durable=False) as db:
+            db.execute("REPLACE INTO refused_objects VALUES (?, ?)", (header.study, header.uid))
+
+    def _describe(self, db: sqlite3.Connection, case_id: str, header: Header) -> None:
+        """A later object only fills in what the earlier ones lack, and none does after signing."""
+        query = "SELECT details, stage FROM cases LEFT JOIN exams ON case_id = id WHERE id = ?"
+        row = db.execute(query, (case_id,)).fetchone()
+        if row is None or row["stage"] in ("signed", "amending"):
+            return
+        known = json.loads(row["details"] or "null") or {}
+        details = {key: known.get(key) or value for key, value in header.details.items()}
+        db.execute(
+            "UPDATE cases SET details = ?, issuer = coalesce(nullif(issuer, ''), ?), "
+            "study = coalesce(study, ?), exam_date = coalesce(exam_date, ?) WHERE id = ?",
+            (
+                as_json(details),
+                header.issuer,
+                header.study or None,
+                header.exam_date or None,
+                case_id,
+            ),
+        )
+        if details["accession"]:
+            query = "UPDATE cases SET exam_id = ? WHERE id = ? AND exam_id = study"
+            db.execute(query, (details["accession"], case_id))
+
+    def undescribed(self) -> list[str]:
+        """DICOM cases from before the archive kept their issuers, newest first."""
+        query = "SELECT id FROM cases WHERE patient IS NOT NULL AND details IS NULL"
+        return [case_id for (case_id,) in self._database.rows(f"{query} ORDER BY created_at DESC")]
+
+    def quietest(self) -> tuple[str, float] | None:
+        """The exam that has waited longest for a draft, and when its last file came."""
+        rows = self._database.rows(
+            "SELECT case_id, undrafted_since FROM exams WHERE undrafted_since IS NOT NULL "
+            "ORDER BY undrafted_since LIMIT 1"
+        )
+        return (rows[0][0], rows[0][1]) if rows else None
+
+    def count_attempt(self, case_id: str) -> int:
+        """How many drafts of these files have been begun, this one included."""
+        with self._database.transaction(durable=False) as db:
+            db.execute("UPDATE exams SET attempts = attempts + 1 WHERE case_id = ?", (case_id,))
+            query = "SELECT max(attempts) FROM exams WHERE case_id = ?"
+            return db.execute(query, (case_id,)).fetchone()[0] or 0
+
+    def to_draft(self, case_id: str) -> ExamToDraft:
+        rows = self._database.rows("SELECT * FROM cases WHERE id = ?", case_id)
+        if not rows:
+            raise no_such_case()
+        files = json.loads(rows[0]["images"]) + json.loads(rows[0]["structured_reports"])
+        stored = dict(zip(self._archive.folders.locate(case_id, files), files, strict=True))
+        return ExamToDraft(case_id, rows[0]["revision"], stored, json.loads(rows[0]["options"]))
+
+    def record_draft(self, exam: ExamToDraft, result: DraftedExam | str) -> bool:
+        """Record a draft, or why there is none. Saved text is never touched.
+
+        False if the exam has since been signed, deleted or added to.
+        """
+        with self._database.transaction(durable=False) as db:
+            query = "SELECT draft FROM cases JOIN exams ON case_id = id WHERE id = ?"
+            query += " AND revision = ? AND stage IN ('drafted', 'edited')"
+            if not (old := db.execute(query, (exam.case_id, exam.revision)).fetchone()):
+                return False
+            query = "UPDATE exams SET undrafted_since = NULL, failure = ? WHERE case_id = ?"
+            db.execute(query, (result if isinstance(result, str) else None, exam.case_id))
+            if isinstance(result, DraftedExam):
+                db.execute(
+                    "UPDATE cases SET draft = ?, model_id = ?, options = ?, "
+                    "revision = revision + 1 WHERE id = ?",
+                    (as_json(result.draft), result.model_id, as_json(result.options), exam.case_id),
+                )
+                query = "SELECT sequence, boxes FROM versions WHERE case_id = ? AND boxes NOT NULL"
+                for sequence, boxes in db.execute(query, (exam.case_id,)).fetchall():
+                    carried = _carried_over(json.loads(boxes), json.loads(old[0]), result.draft)
+                    query = "UPDATE versions SET boxes = ? WHERE sequence = ?"
+                    db.execute(query, (as_json(carried), sequence))
+        return True
+
+
+def _carried_over(
+    boxes: list[LesionBox], old: dict[str, Any], new: dict[str, Any]
+) -> list[LesionBox]:
+    """The reader's boxes under the new draft's numbers, and the lesions that only it has."""
+    before, after = (
+        [(one["image_number"], one["frame"], list(one["box"])) for one in draft.get("lesions", ())]
+        for draft in (old, new)
+    )
+    carried = []
+    for box in boxes:
+        began_as = None if box["lesion"] is None else before[box["lesion"]]
+        lesion = after.index(began_as) if began_as and began_as in after else None
+        carried.append(
+            LesionBox(image=box["image"], frame=box["frame"], box=box["box"], lesion=lesion)
+        )
+    carried += [
+        LesionBox(image=image, frame=frame, box=box, lesion=lesion)
+        for lesion, (image, frame, box) in enumerate(after)
+        if (image, frame, box) not in before
+    ]
+    return sorted(carried, key=lambda box: len(after) if box["lesion"] is None else box["lesion"])

@@ -1,0 +1,137 @@
+"""What became of the drafts: how each signed report differs from the draft that it began as."""
+
+import re
+from typing import Literal, TypedDict, cast, get_args
+
+from curdnet_cli.archive.database import as_json
+from curdnet_cli.archive.outlines import findings_if_readable
+from curdnet_cli.archive.records import Case
+from curdnet_cli.archive.store import Archive
+from curdnet_cli.text.sentences import PLACEHOLDER
+
+Outcome = Literal[
+    "signed", "unchanged", "edited", "added", "removed", "moved", "unfamiliar", "no_draft"
+]
+
+_LONGEST_FILLING = {"_Advice_": 300, "_Category_": 60, "_Side_": 12}
+_LONGEST_VALUE = 40
+_SENTENCE_END = re.compile(r"[。；]|[.;] ")
+_SIDES = {"lesion_left", "lesion_right"}
+
+
+class MonthOutcomes(TypedDict):
+    month: str
+    organ: str
+    counts: dict[Outcome, int]
+
+
+class OutcomeCase(TypedDict):
+    id: str
+    exam_id: str
+    patient: str | None
+    exam_date: str
+    scanner: str | None
+    signer: str
+    draft: str
+    report: str
+
+
+def outcomes_of(case: Case) -> list[Outcome]:
+    """Of the last signed version. A case can count under several."""
+    assert case["signed_version"]
+    draft, signed = case["draft"], case["versions"][case["signed_version"] - 1]
+    if not draft["report"]:
+        return ["signed", "no_draft"]
+    found: list[Outcome] = ["signed"]
+    if any(warning["code"] == "unfamiliar_image" for warning in draft.get("warnings", ())):
+        found.append("unfamiliar")
+    forms = {draft["report"]} | {
+        "".join((one.get("by_side") or {}).get(side, one["text"]) for one in draft["sentences"])
+        for side in ("left", "right", "both")
+        if draft.get("sentences")
+    }
+    if any(fills_only_blanks(form, signed["report"]) for form in forms):
+        return [*found, "unchanged"]
+    before = findings_if_readable(draft["report"], draft["organ"])
+    after = findings_if_readable(signed["report"], signed["organ"])
+    if before is None or after is None:
+        # Where no lexicon reads the text, the boxes are all there is to go by.
+        drafted = draft.get("lesions", [])
+        before, after = (
+            {"lesion"} if x else set() for x in (drafted, signed.get("boxes", drafted))
+        )
+    return [*found, "edited", *_lesion_changes(before, after)]
+
+
+def _lesion_changes(before: set[str], after: set[str]) -> list[Outcome]:
+    if ("lesion" in before) != ("lesion" in after):
+        return ["added" if "lesion" in after else "removed"]
+    was, now = before & _SIDES, after & _SIDES
+    if not was or not now or was == now:  # filling in a blank side moves nothing
+        return []
+    return ["added" if was < now else "removed" if now < was else "moved"]
+
+
+def fills_only_blanks(draft: str, report: str) -> bool:
+    """Whether the report is the draft with its blanks filled in or taken out, spacing aside."""
+    draft, report = (" ".join(text.split()) for text in (draft, report))
+    # Where each character that is no space lies, so that spaces count only as ends of sentences.
+    places = [at for at, character in enumerate(report) if character != " "] + [len(report)]
+    packed, ends = report.replace(" ", ""), {0}
+    fixed, blanks = PLACEHOLDER.split(draft.replace(" ", "")), PLACEHOLDER.findall(draft)
+    for words, blank in zip(fixed, [*blanks, None], strict=False):
+        ends = {end + len(words) for end in ends if packed.startswith(words, end)}
+        if blank:
+            longest = _LONGEST_FILLING.get(blank, _LONGEST_VALUE)
+            ends = {
+                end
+                for start in ends
+                for end in range(start, min(start + longest, len(packed)) + 1)
+                if blank == "_Advice_"
+                or not _SENTENCE_END.search(report, places[start], places[end])
+            }
+    return len(packed) in ends
+
+
+class Outcomes:
+    def __init__(self, archive: Archive) -> None:
+        self._archive, self._database = archive, archive.database
+
+    def uncounted(self) -> list[str]:
+        """Signed cases that are not in the table yet, newest first."""
+        query = "SELECT case_id FROM versions WHERE signer IS NOT NULL AND case_id NOT IN "
+        query += "(SELECT case_id FROM outcomes) GROUP BY case_id ORDER BY max(sequence) DESC"
+        return [case_id for (case_id,) in self._database.rows(query)]
+
+    def count(self, case_id: str) -> None:
+        case = self._archive.case(case_id)
+        month, kinds = (case["exam_date"] or case["created_at"])[:7], as_json(outcomes_of(case))
+        with self._database.transaction(durable=False) as db:
+            db.execute(
+                "REPLACE INTO outcomes SELECT case_id, ?, organ, ? FROM last_signed "
+                "WHERE case_id = ? AND version = ?",
+                (month, kinds, case_id, case["signed_version"]),
+            )
+
+    def by_month(self) -> list[MonthOutcomes]:
+        table: dict[tuple[str, str], dict[Outcome, int]] = {}
+        for month, organ, kind, count in self._database.rows(
+            "SELECT month, organ, value, count(*) FROM outcomes, json_each(kinds) "
+            "GROUP BY 1, 2, 3 ORDER BY month DESC, organ"
+        ):
+            table.setdefault((month, organ), dict.fromkeys(get_args(Outcome), 0))[kind] = count
+        return [{"month": m, "organ": o, "counts": counts} for (m, o), counts in table.items()]
+
+    def cases(
+        self, month: str, organ: str, kind: Outcome, limit: int, offset: int
+    ) -> tuple[int, list[OutcomeCase]]:
+        total, rows = self._database.page(
+            "c.id, s.exam_id, c.patient, coalesce(exam_date, substr(created_at, 1, 10)) exam_date, "
+            "json_extract(details, '$.scanner') AS scanner, signer, "
+            "json_extract(draft, '$.report') AS draft, report",
+            "outcomes o JOIN last_signed s USING (case_id) JOIN cases c ON c.id = o.case_id "
+            "WHERE month = ? AND o.organ = ? AND instr(kinds, ?)",
+            (month, organ, as_json(kind)),
+            *("s.sequence DESC", limit, offset),
+        )
+        return total, [cast(OutcomeCase, dict(row)) for row in rows]

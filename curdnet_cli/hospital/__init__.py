@@ -1,0 +1,1 @@
+"""DICOM and HL7, in and out."""

@@ -1,0 +1,119 @@
+"""The API of the worklist, the outbox and the two logs. docs/hospital.md describes each route."""
+
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import date
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+
+from curdnet_cli.archive.audit import Action, AuditQuery
+from curdnet_cli.archive.outcomes import Outcome, Outcomes
+from curdnet_cli.archive.records import DeliveryState
+from curdnet_cli.archive.refusal import Refusal
+from curdnet_cli.room.earlier import earlier_reports
+from curdnet_cli.web import bodies
+from curdnet_cli.web.parameters import Limit, Offset, Room, Who, Words
+
+router = APIRouter(prefix="/api")
+
+_COUNTED_AT_ONCE = 200
+
+
+@router.get("/worklist")
+def worklist(
+    room: Room,
+    q: Words = "",
+    to_do: bool = False,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 500,
+    offset: Offset = 0,
+) -> dict[str, Any]:
+    total, exams = room.archive.worklist.find(q, to_do, limit, offset)
+    readers = room.presence.by_case()
+    return {
+        "total": total,
+        "exams": [{**exam, "open_by": readers.get(exam["id"], [])} for exam in exams],
+        "outbox": room.archive.outbox.counts(),
+    }
+
+
+@router.put("/presence")
+def report_presence(tab: bodies.Tab, room: Room, who: Who) -> dict[str, Any]:
+    room.presence.report(tab.tab, tab.case, who.full_name or tab.name)
+    return {"others": room.presence.by_case(tab.tab).get(tab.case or "", [])}
+
+
+@router.post("/cases/{case_id}/draft")
+def draft_received(case_id: str, known: bodies.Known, room: Room, who: Who) -> dict[str, Any]:
+    with room.queue.place():
+        case = room.draft_received(case_id, known.options())
+    room.archive.audit.record(who.name, "edited", case_id, "drafted again")
+    return dict(case)
+
+
+@router.post("/cases/{case_id}/review")
+def let_report_stand(case_id: str, seen: bodies.Seen, room: Room, who: Who) -> dict[str, Any]:
+    return dict(room.let_stand(case_id, seen.version, seen.revision, who))
+
+
+@router.post("/cases/{case_id}/send")
+def send_again(case_id: str, room: Room, who: Who) -> dict[str, Any]:
+    return dict(room.send_again(case_id, who))
+
+
+@router.get("/cases/{case_id}/earlier")
+def list_earlier_reports(case_id: str, room: Room, who: Who) -> dict[str, Any]:
+    reports = earlier_reports(room.archive, room.archive.case(case_id))
+    for report in reports:
+        room.archive.audit.note(who.name, "viewed", report.id, "as an earlier report")
+    return {"results": list(map(asdict, reports))}
+
+
+@router.get("/outbox")
+def list_outbox(
+    room: Room, state: DeliveryState | None = None, limit: Limit = 25, offset: Offset = 0
+) -> dict[str, Any]:
+    total, results = room.archive.outbox.find(state, limit, offset)
+    return {"total": total, "results": results}
+
+
+@router.get("/audit")
+def search_audit_log(
+    room: Room,
+    who: Who,
+    q: Words = "",
+    action: Action | None = None,
+    since: date | None = None,
+    until: date | None = None,
+    limit: Limit = 25,
+    offset: Offset = 0,
+) -> dict[str, Any]:
+    who.require("admin")
+    total, results = room.archive.audit.find(AuditQuery(q, action, since, until), limit, offset)
+    return {"total": total, "results": results}
+
+
+@router.get("/outcomes")
+def count_outcomes(room: Room) -> dict[str, Any]:
+    outcomes = Outcomes(room.archive)
+    uncounted = outcomes.uncounted()
+    for case_id in uncounted[:_COUNTED_AT_ONCE]:
+        with suppress(Refusal):  # it has just been deleted
+            outcomes.count(case_id)
+    return {"results": outcomes.by_month(), "uncounted": len(uncounted[_COUNTED_AT_ONCE:])}
+
+
+@router.get("/outcomes/cases")
+def list_outcome_cases(
+    room: Room,
+    who: Who,
+    month: Words,
+    organ: Words,
+    outcome: Outcome,
+    limit: Limit = 25,
+    offset: Offset = 0,
+) -> dict[str, Any]:
+    total, results = Outcomes(room.archive).cases(month, organ, outcome, limit, offset)
+    for case in results:
+        room.archive.audit.note(who.name, "viewed", case["id"], "among the drafts' outcomes")
+    return {"total": total, "results": results}

@@ -1,0 +1,52 @@
+// The patient's own earlier reports, beside the draft. Only these can fill a comparison.
+import { get } from "./api.js";
+import { $, emptyState, h, toast } from "./dom.js";
+import * as editor from "./editor.js";
+import { explain, t, term } from "./language.js";
+import { plainDay } from "./patient.js";
+import { showBeside } from "./viewer.js";
+
+let found = null; // {id, results} or {id, error}
+
+export async function showFor(record) {
+  const { id } = record;
+  if (found?.id !== id) found = { id };
+  $("earlier").hidden = !record.patient;
+  render();
+  if (!record.patient) return;
+  const answer = await get(`cases/${id}/earlier`).catch((error) => ({ error, retry: () => showFor(record) }));
+  if (found.id !== id) return;
+  found = { id, ...answer };
+  render();
+}
+
+export function render() {
+  const { results, error, retry } = found ?? {};
+  const instead = error ? emptyState(explain(error)[0], retry) : h("p", { className: "quiet" }, t(results ? "noEarlier" : "loading"));
+  $("earlier-list").replaceChildren(...(results?.length ? results.map(card) : [instead]));
+}
+
+const endOfLesion = () => editor.sentences.find((sentence) => editor.citedLesions(sentence).length)?.end;
+
+function offer(sentence, place = () => {}) {
+  const take = (event) => event.detail > 1 || (editor.insert(sentence, place()), toast(t("taken")));
+  return sentence && h("button", { className: "sentence", title: t("take"), onclick: take }, sentence);
+}
+
+function card(report) {
+  const date = plainDay(report.exam_date);
+  const thumbs = Array.from({ length: report.image_count }, (_, number) => {
+    const url = `api/cases/${report.id}/images/${number}?masked=true`;
+    return h("button", { title: t("showBeside"), onclick: () => showBeside(url, date) },
+      h("img", { src: url, alt: t("showBeside"), loading: "lazy", draggable: false }));
+  });
+  const lesion = ({ sentence, side, size, comparison }) => h("div", {},
+    h("p", { className: "earlier-lesion", title: sentence },
+      size ? [side && term(side), size].filter(Boolean).join(" · ") : sentence), offer(comparison, endOfLesion));
+  return h("article", { className: "earlier" },
+    h("div", { className: "bar" }, h("strong", {}, date), h("span", {}, term(report.organ)),
+      h("a", { className: "quiet grow clip", href: `#case/${report.id}`, target: "_blank" }, `${report.exam_id} · ${report.signer}`)),
+    report.other_birth_date && h("p", { className: "note error" }, t("otherBirthDate")),
+    report.lesions.map(lesion), h("p", { className: "prose" }, report.report), offer(report.comparison),
+    thumbs.length > 0 && h("details", {}, h("summary", { className: "quiet" }, t("images")), h("div", { className: "thumbs" }, thumbs)));
+}
