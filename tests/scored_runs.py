@@ -10,6 +10,8 @@ from curdnet_cli.run.dataset import write_dataset
 from curdnet_cli.run.directory import DATASET, MODEL, TRAINING, Run
 from curdnet_cli.run.embeddings import Embeddings, write_embeddings
 from curdnet_cli.run.history import write_history
+from curdnet_cli.scoring.meteor import align
+from curdnet_cli.scoring.split import Split
 from curdnet_cli.storage import files
 from curdnet_cli.text.masking import mask_report
 
@@ -91,6 +93,16 @@ def store(run, artifact, content, **settings):
     """Publish rows or a document, as `generate --split` does."""
     with run.publish(artifact, settings={"model_id": "own"} | settings, inputs=[DATASET]) as path:
         (files.write_jsonl if isinstance(content, list) else files.write_json)(path, content)
+
+
+def score_drafts(dataset, split, drafts, meteor=False):
+    """Each organ's scores, without the controls."""
+    cases = Split(dataset, split)
+    texts = {cases.scorer(organ): own for organ, own in cases.arrange(drafts).items()}
+    aligned = align(scorer.pairs(own) for scorer, own in texts.items()) if meteor else None
+    return {
+        scorer.organ: scorer.summary(scorer.tally(own, aligned)) for scorer, own in texts.items()
+    }
 
 
 def write_predictions(path, drafts):

@@ -15,6 +15,7 @@ from curdnet_cli.commands.console import (
     RunOption,
     out,
     print_json,
+    warn,
 )
 from curdnet_cli.commands.terminal import TerminalProgress
 
@@ -57,8 +58,12 @@ def command(
     out.print(
         f"Mean ± standard deviation over {seeds} seed(s) on {document['split']}, and the p-value "
         f"of a paired bootstrap against plain. Every row decodes by {document['decode']}, without "
-        "the matcher's neighbours."
+        f"the matcher's neighbours. The full tables are in {run / 'ablation' / 'metrics'}.",
+        soft_wrap=True,
     )
+    out.print("\n".join(document["verdicts"]), soft_wrap=True)
+    if seeds == 1:
+        warn("With one seed, the tests leave out the luck of training. Use --seeds 3 or more.")
 
 
 def _cell(cell: Mapping[str, Any] | None) -> str:

@@ -18,8 +18,9 @@ from torch import Tensor, nn
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.model.hardware import Hardware
 from curdnet_cli.model.pretrained import local_folder, unavailable
+from curdnet_cli.model.recompute import recomputed
 from curdnet_cli.model.settings import BackboneSettings
-from curdnet_cli.model.transformer import cut_transformer, is_plain_transformer
+from curdnet_cli.model.transformer import cut_transformer, is_plain_transformer, recompute_blocks
 from curdnet_cli.model.winograd import use_winograd
 from curdnet_cli.storage.files import read_json
 
@@ -41,7 +42,7 @@ class Backbone(nn.Module):
     def __init__(self, spec: BackboneSpec, settings: BackboneSettings, **timm_options: Any) -> None:
         super().__init__()
         _check_name(spec.architecture)
-        self.spec = spec
+        self.spec, self._recompute = spec, False
         if spec.by_blocks:
             options = {"num_classes": 0, "dynamic_img_size": True, **timm_options}
             model: Any = timm.create_model(spec.architecture, **options)
@@ -58,6 +59,13 @@ class Backbone(nn.Module):
         super().train(mode)
         self.lower.eval()
         return self
+
+    def save_memory(self) -> None:
+        """Compute activations again in the backward pass, and do not keep them."""
+        if self.spec.by_blocks:
+            recompute_blocks(self.upper)
+        else:
+            self._recompute = True
 
     @torch.no_grad()
     def frozen_features(self, pixels: Tensor, hardware: Hardware) -> Tensor:
@@ -78,6 +86,8 @@ class Backbone(nn.Module):
             maps = frozen.permute(0, 3, 1, 2)
         else:
             maps = frozen.permute(0, 3, 1, 2).float()
+        if self._recompute and torch.is_grad_enabled():
+            return recomputed(self.upper, maps).float()
         return self.upper(maps).float()  # (frames, channels, h, w)
 
     def _normalise(self, pixels: Tensor) -> Tensor:

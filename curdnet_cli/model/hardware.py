@@ -52,10 +52,13 @@ def _has_fast_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and flags.exists() and "avx512_bf16" in flags.read_text()
 
 
-def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks. By default each activation is mapped and faulted in anew."""
+def keep_freed_memory(up_to: int = 32 << 20) -> None:
+    """Have glibc reuse freed blocks. By default each activation is mapped and faulted in anew.
+
+    The default size is the most that glibc documents. A small one is slower, but leaves no gaps.
+    """
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_threshold, 32 << 20)  # the most that glibc documents
-        libc.mallopt(trim_threshold, 512 << 20)
+        libc.mallopt(mmap_threshold, up_to)
+        libc.mallopt(trim_threshold, 16 * up_to)

@@ -1,7 +1,7 @@
 """A vision transformer as a chain of layers from one feature map to the next."""
 
 import torch.nn.functional as F
-from timm.models import is_model_in_modules
+from timm.models import checkpoint_seq, is_model_in_modules
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 
@@ -28,6 +28,12 @@ def cut_transformer(
     return nn.Sequential(*layers[0]), nn.Sequential(*layers[1]), model.embed_dim
 
 
+def recompute_blocks(layers: nn.Module) -> None:
+    for module in layers.modules():
+        if isinstance(module, VisionTransformer | _LastBlocks):
+            module.grad_checkpointing = True
+
+
 class _FirstBlocks(nn.Module):
     """From images to a map of their patches. The class and register tokens go no further."""
 
@@ -50,7 +56,13 @@ class _LastBlocks(nn.Module):
     def __init__(self, blocks: list[nn.Module], norm: nn.Module) -> None:
         super().__init__()
         self.blocks, self.norm = nn.Sequential(*blocks), norm
+        self.grad_checkpointing = False
 
     def forward(self, maps: Tensor) -> Tensor:
         patches = maps.flatten(2).transpose(1, 2)  # (frames, patches, channels)
-        return self.norm(self.blocks(patches)).transpose(1, 2).unflatten(2, maps.shape[2:])
+        patches = (
+            checkpoint_seq(self.blocks, patches)
+            if self.grad_checkpointing
+            else self.blocks(patches)
+        )
+        return self.norm(patches).transpose(1, 2).unflatten(2, maps.shape[2:])

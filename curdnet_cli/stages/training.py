@@ -158,7 +158,10 @@ def _train(
                 "An earlier release indexed this data set, and left names and histories in what "
                 f"is learned. Run `{DATASET.command}` again before you rely on this model."
             )
-        keep_freed_memory()
+        if settings.recompute:
+            keep_freed_memory(up_to=128 << 10)  # gaps between larger blocks would add gigabytes
+        else:
+            keep_freed_memory()
         progress.note(
             f"Training on {len(setup.splits['train']):,} cases with {settings.backbone}"
             f"{'' if settings.pretrained else ' (random weights)'}, "

@@ -17,6 +17,7 @@ from curdnet_cli.run.history import Epoch
 from curdnet_cli.storage import files
 
 FORMAT_VERSION = 1
+_TENSORS_AT_ONCE = 128
 
 
 @dataclass
@@ -95,9 +96,7 @@ class Checkpoints:
         if not self.state.exists():
             return Position(), {}
         try:
-            with safe_open(self.state, "pt") as file:
-                tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-                metadata = file.metadata()
+            tensors, metadata = _read(self.state)
             if metadata["checksum"] != _checksum(tensors):
                 raise ValueError("its checksum is wrong")
         except (SafetensorError, ValueError) as error:
@@ -106,9 +105,9 @@ class Checkpoints:
                 "Start again with `curdnet train --force`."
             ) from error
         groups: dict[str, dict[str, Tensor]] = {"best": {}}
-        for key, tensor in tensors.items():
+        for key in list(tensors):
             group, _, name = key.partition("/")
-            groups.setdefault(group, {})[name] = tensor
+            groups.setdefault(group, {})[name] = tensors.pop(key)
         network.load_state_dict(groups.pop("now"))
         if own_loss:
             own_loss.load_state_dict(groups.pop("own_loss", {}))
@@ -118,12 +117,25 @@ class Checkpoints:
         state = {
             int(i): {
                 name: value if name == "step" else torch.empty_like(parameters[int(i)]).copy_(value)
-                for name, value in named.items()
+                for name, value in groups.pop(i).items()  # popped, so that none is held twice
             }
-            for i, named in groups.items()
+            for i in list(groups)
         }
         optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
         return Position(**json.loads(metadata["position"])), best
+
+
+def _read(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """In parts, since what has been read stays in memory twice while the file is open."""
+    with safe_open(path, "pt") as file:
+        names, metadata = file.keys(), file.metadata()
+    tensors = {}
+    for start in range(0, len(names), _TENSORS_AT_ONCE):
+        with safe_open(path, "pt") as file:
+            tensors |= {
+                n: file.get_tensor(n).clone() for n in names[start : start + _TENSORS_AT_ONCE]
+            }
+    return tensors, metadata
 
 
 def _checksum(tensors: dict[str, Tensor]) -> str:

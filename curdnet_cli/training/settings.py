@@ -57,6 +57,7 @@ class OptimizerSettings(SettingsGroup):
     weight_decay: float = setting(0.05, "Weight decay.")
     clip_value: Annotated[float | None, UNSET_IF_EMPTY] = setting(None, "Clip gradient values.", 0)
     train_batch_norm: bool = setting(True, "Update the trained layers' batch statistics.")
+    recompute: bool = setting(False, "Save memory by computing the encoders' activations twice.")
 
 
 class LossSettings(SettingsGroup):
@@ -90,13 +91,34 @@ class Settings(
     @classmethod
     def stored(cls, values: Mapping[str, Any]) -> Self:
         """Format 1 had no finder, and made a token of every word."""
-        return super().stored({"finder": False, "min_patients": 1, **values})
+        # Recomputing changes no result, so an earlier `paper` training is taken to have it.
+        recompute = values.get("train_text_encoder", False)
+        return super().stored(
+            {"finder": False, "min_patients": 1, "recompute": recompute, **values}
+        )
 
+
+# What the paper's model is and learns from, whatever its size. The ablation's rows have it too.
+PAPER_METHOD: dict[str, Any] = {
+    "separate_images": False,
+    "max_pool": False,
+    "organ_token": False,
+    "phrases": 0,
+    "terms": 0,
+    "findings_loss": 0.0,
+    "same_report_matches": False,
+    "extra_reports": 0,
+    "select_on_findings": False,
+    "decode": "greedy",
+    "finder": False,
+}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {},
     "best": {"frozen_stride": 4, "epochs": 8, "patience": 4, "samples": 16, "neighbours": 96},
     "paper": {
+        **PAPER_METHOD,
+        "recompute": True,
         "backbone": "resnet101",
         "frozen_stride": 0,
         "last_stride": 32,
@@ -104,32 +126,21 @@ PRESETS: dict[str, dict[str, Any]] = {
         "image_width": 224,
         "train_size": 256,
         "crop_to_scan": False,
-        "separate_images": False,
-        "max_pool": False,
-        "organ_token": False,
         "width": 512,
         "heads": 8,
         "max_tokens": 150,
         "joint_width": 1024,
         "text_encoder": "bert-base-chinese",
         "train_text_encoder": True,
-        "decode": "greedy",
-        "finder": False,
         "epochs": 100,
         "patience": 15,
         "min_epoch_steps": 0,
-        "phrases": 0,
-        "terms": 0,
         "optimizer": "amsgrad",
         "schedule": "step",
         "encoder_learning_rate": 5e-5,
         "block_learning_rate": 5e-5,
         "weight_decay": 5e-5,
         "clip_value": 0.1,
-        "findings_loss": 0.0,
-        "same_report_matches": False,
-        "extra_reports": 0,
-        "select_on_findings": False,
     },
 }
 

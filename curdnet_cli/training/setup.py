@@ -129,6 +129,10 @@ def set_up(
         _inherit(network, parent.network)
     if network.matcher and encoder is not None:
         network.matcher.text = TrainedText(encoder)
+    if settings.recompute:
+        backbone.save_memory()
+        if encoder is not None:
+            encoder.gradient_checkpointing_enable({"use_reentrant": False})
     network.to(hardware.device)
     own_loss = None
     if "extra_loss" in own:

@@ -6,6 +6,8 @@ import sys
 import pytest
 
 from curdnet_cli.commands.app import COMMANDS
+from curdnet_cli.corpus.simulate import simulate
+from curdnet_cli.training.settings import PAPER_METHOD
 from tests.conftest import write_config
 from tests.released import surface
 
@@ -58,14 +60,15 @@ def test_the_pipeline_on_one_organ_with_a_lexicon(simulated_table, tmp_path, mat
         assert again["metrics"]["signature"] == result["metrics"]["signature"]
 
 
-def test_the_ablation_goes_on_where_it_stopped(trained_run, tmp_path):
+def test_the_ablation_goes_on_where_it_stopped(tmp_path):
     run = tmp_path / "run"
-    shutil.copytree(trained_run / "dataset", run / "dataset")
+    surface.call("index-dataset", simulate(tmp_path / "scans", 60, seed=0), "--run", run)
     config = write_config(
         tmp_path / "c.json",
         epochs=1,
         epoch_steps=8,
-        samples=2,
+        batch_size=12,
+        val_cases=6,
         max_tokens=12,
         lexicon=write_lexicon(tmp_path / "own.toml"),
     )
@@ -89,15 +92,18 @@ def test_the_ablation_goes_on_where_it_stopped(trained_run, tmp_path):
     assert {(s["matcher"], s["sampler"], s["neighbours"]) for s in rows} == {
         (matcher, sampler, 0) for matcher in (True, False) for sampler in ("random", "echodice")
     }
+    assert all(settings.items() >= PAPER_METHOD.items() for settings in rows)
+    assert "matcher" in (run / "ablation/metrics/table.tex").read_text()
+    assert first["verdicts"][0].count("BLEU-4") == 3
 
 
-def test_the_cache_is_listed_and_only_its_own_entries_are_cleared(cli, tmp_path):
+def test_the_cache_is_listed_and_only_its_own_entries_are_cleared(cli, tmp_path, monkeypatch):
     (tmp_path / "features").mkdir()
     (tmp_path / "features/entry").write_bytes(b"1234")
     (tmp_path / "notes.txt").write_text("mine")
-    env = {"CURDNET_CACHE": str(tmp_path)}
-    assert cli.json("cache", env=env)["kinds"]["features"] == {"files": 1, "bytes": 4}
-    cli("cache", "--clear", env=env)
+    monkeypatch.setenv("CURDNET_CACHE", str(tmp_path))
+    assert cli.json("cache")["kinds"]["features"] == {"files": 1, "bytes": 4}
+    cli("cache", "--clear")
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 

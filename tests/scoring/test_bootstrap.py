@@ -7,8 +7,8 @@ from sklearn.metrics import accuracy_score, precision_recall_fscore_support
 from curdnet_cli.corpus.cases import Dataset
 from curdnet_cli.scoring import clinical
 from curdnet_cli.scoring.bootstrap import Tally, interval, mean_of, paired_test
-from curdnet_cli.scoring.split import compare_drafts, score_drafts
-from tests.scored_runs import DRAFTS, LEFT, NORMAL, TRUTH, breast_dataset, case
+from curdnet_cli.scoring.split import Split
+from tests.scored_runs import DRAFTS, LEFT, NORMAL, TRUTH, breast_dataset, case, score_drafts
 
 
 def tally(values):
@@ -62,10 +62,14 @@ def test_a_patient_is_resampled_whole():
 
 
 def test_seeds_are_pooled_by_their_mean():
-    tests = compare_drafts(breast_dataset(), "test", [TRUTH, DRAFTS], [DRAFTS])["mammary"]
+    split = Split(breast_dataset(), "test")
+    truth, drafts = (
+        split.scorer("mammary").tally(split.arrange(d)["mammary"]) for d in (TRUTH, DRAFTS)
+    )
+    tests = paired_test([truth, drafts], [drafts])
     assert tests["lesion/sensitivity"]["first"] == pytest.approx((1 + 2 / 3) / 2)
     assert tests["lesion/sensitivity"]["second"] == pytest.approx(2 / 3)
-    same = compare_drafts(breast_dataset(), "test", [DRAFTS] * 3, [DRAFTS])["mammary"]["bleu4"]
+    same = paired_test([drafts] * 3, [drafts])["bleu4"]
     assert (same["interval"], same["p"]) == ([0, 0], 1)
 
 

@@ -7,8 +7,7 @@ from dataclasses import replace
 import pytest
 
 from curdnet_cli.scoring import published
-from curdnet_cli.scoring.split import score_drafts
-from tests.scored_runs import benchmark_dataset, indexed_run
+from tests.scored_runs import benchmark_dataset, indexed_run, score_drafts
 
 
 @pytest.fixture(scope="module")

@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 from curdnet_cli.corpus.cases import Dataset
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.scoring.prediction_files import read_predictions
-from curdnet_cli.scoring.split import score_drafts
 from curdnet_cli.storage.spreadsheet import write_csv
-from tests.scored_runs import DRAFTS, NORMAL, breast_dataset, case
+from tests.scored_runs import DRAFTS, NORMAL, breast_dataset, case, score_drafts
 
 EXPECTED = {"007": "肝脏正常，未见结节。", "12": "", "13": "胆囊正常。"}
 DATASET = Dataset(tuple(case(id, "正常。") for id in EXPECTED), "zh")

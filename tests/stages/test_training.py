@@ -99,7 +99,8 @@ def test_training_again_keeps_the_model(cli, trained, tmp_path):
 def test_a_mistake_leaves_the_run_as_it_was(cli, trained, tmp_path, settings, message):
     before, config = contents(trained), write_config(tmp_path / "c.json", **settings)
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "no-hub")}
-    assert message in cli.error("train", "--run", trained, "--config", config, env=offline)
+    env = offline if settings.get("pretrained") else None  # a fresh Python is slow to start
+    assert message in cli.error("train", "--run", trained, "--config", config, env=env)
     assert contents(trained) == before
 
 
