@@ -45,7 +45,12 @@ def write_lexicon(path):
 def test_the_pipeline_on_one_organ_with_a_lexicon(simulated_table, tmp_path, matcher):
     lexicon = write_lexicon(tmp_path / "own.toml")
     config = write_config(
-        tmp_path / "c.json", epochs=1, epoch_steps=10, matcher=matcher, lexicon=lexicon
+        tmp_path / "c.json",
+        epochs=1,
+        epoch_steps=10,
+        matcher=matcher,
+        finder=False,
+        lexicon=lexicon,
     )
     command = ("pipeline", simulated_table, "--organs", "thyroid", "--config", config)
     result = surface.call(*command, "--run", tmp_path / "run")

@@ -202,7 +202,8 @@ def test_resuming_never_takes_over_the_settings_for_other_data(cli, trained, tmp
     assert cli.json("train", "--resume", "--run", trained)["trained"] is False
     cli("index-dataset", simulate(tmp_path / "other", 30, seed=1), "--run", trained)
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "no-hub")}
-    assert "resnet18" in cli.error("train", "--resume", "--run", trained, env=offline)
+    # The default preset needs a download, which the small model did not.
+    assert "fetch-encoders" in cli.error("train", "--resume", "--run", trained, env=offline)
 
 
 def test_an_adapted_model_stays_current_and_its_mask_stays_with_the_run(
