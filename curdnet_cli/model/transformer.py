@@ -20,12 +20,12 @@ def cut_transformer(
     blocks, norm = list(model.blocks)[: settings.blocks], model.norm
     frozen = max(len(blocks) - settings.trained_blocks, 0) if settings.frozen_stride else None
     model.blocks = nn.Sequential(*blocks[:frozen])
-    model.norm, model.fc_norm, model.attn_pool = nn.Identity(), nn.Identity(), None
+    for name in ("norm", "fc_norm", "attn_pool"):
+        setattr(model, name, nn.Identity())
+    first = _FirstBlocks(model)
     if frozen is None:
-        layers = [], [_FirstBlocks(model), _LastBlocks([], norm)]
-    else:
-        layers = [_FirstBlocks(model)], [_LastBlocks(blocks[frozen:], norm)]
-    return nn.Sequential(*layers[0]), nn.Sequential(*layers[1]), model.embed_dim
+        return nn.Sequential(), nn.Sequential(first, _LastBlocks([], norm)), model.embed_dim
+    return nn.Sequential(first), nn.Sequential(_LastBlocks(blocks[frozen:], norm)), model.embed_dim
 
 
 def recompute_blocks(layers: nn.Module) -> None:
@@ -42,7 +42,7 @@ class _FirstBlocks(nn.Module):
         self.model = model
 
     def forward(self, images: Tensor) -> Tensor:
-        patch = self.model.patch_embed.feat_ratio()  # type: ignore[operator]
+        patch = self.model.patch_embed.feat_ratio()
         rows, columns = (max(round(side / patch), 1) for side in images.shape[2:])
         if images.shape[2:] != (size := (rows * patch, columns * patch)):
             images = F.interpolate(images, size, mode="bilinear")

@@ -17,6 +17,7 @@ from curdnet_cli.corpus.tables.table_files import decode, read_sheets
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.progress import SILENT, Progress
 from curdnet_cli.scoring.predictions import Origin, System, name_ids
+from curdnet_cli.text.characters import fold
 from curdnet_cli.text.organs import canonical_organ
 
 MAX_DRAFT_CHARACTERS = 20_000
@@ -88,7 +89,7 @@ def read_predictions(
     confidences = {}
     for row in rows:
         with suppress(ValueError):
-            if math.isfinite(confidence := float(row.confidence.replace(",", "."))):
+            if math.isfinite(confidence := float(fold(row.confidence).replace(",", "."))):
                 confidences[resolve(row.id)] = confidence
     return System(str(path), drafts, Origin(column=column), organs=organs, confidences=confidences)
 

@@ -31,6 +31,8 @@ def verdict(scores: Scores, rivals: Mapping[str, Scores]) -> dict[str, Any]:
     for name, tests in rivals.items():
         test = tests["bleu4"]
         sentences.append(f"It is {_STANDINGS[standing(test)]} {name} (p = {test['p']:.3f}).")
+    if consensus := scores["consensus"]:
+        sentences.append(f"With consensus decoding, for research, it is {consensus['bleu4']:.3f}.")
     sentences += _on_lesions(scores["findings"].get("lesion"))
     if scores["error_free"] is not None:
         beside = f", against {blind['error_free']['second']:.0%} for the blind one" if blind else ""

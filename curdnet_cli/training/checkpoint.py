@@ -129,7 +129,7 @@ def _read(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     """In parts, since what has been read stays in memory twice while the file is open."""
     with safe_open(path, "pt") as file:
         names, metadata = file.keys(), file.metadata()
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for start in range(0, len(names), _TENSORS_AT_ONCE):
         with safe_open(path, "pt") as file:
             tensors |= {
