@@ -106,7 +106,8 @@ def _turned(test: Mapping[str, Any]) -> dict[str, Any]:
     """Plain is the first system, and here each row is set against it."""
     interval = test["interval"] and [-end for end in reversed(test["interval"])]
     sides = {"first": test["second"], "second": test["first"]}
-    return sides | {"difference": -test["difference"], "interval": interval, "p": test["p"]}
+    difference = test["second"] - test["first"]
+    return sides | {"difference": difference, "interval": interval, "p": test["p"]}
 
 
 def _verdict(organ: str, rows: Mapping[str, Any]) -> str:
