@@ -26,6 +26,7 @@ from curdnet_cli.model import text_encoder
 from curdnet_cli.model.bank import Bank, SimilarCase
 from curdnet_cli.model.bundle import TEXT_ENCODER, Bundle, read_bundle
 from curdnet_cli.model.calibration import calibrated
+from curdnet_cli.model.finder_opinion import second_opinion
 from curdnet_cli.model.frames import Frames, read_pixels
 from curdnet_cli.model.hardware import Hardware
 from curdnet_cli.model.matcher import TrainedText
@@ -74,6 +75,7 @@ class Drafter:
         self.network = bundle.network.to(self.hardware.device).eval().requires_grad_(False)
         self.network.generator.lay_out_for_decoding()
         self.finder = bundle.finder and bundle.finder.run_on(self.hardware)
+        self.opinion = second_opinion(self.network, self.hardware)
         reader = FindingsReader(bundle.language, bundle.lexicon)
         phrasebook = Phrasebook.from_json(bundle.phrasebook or {})
         self.composer = Composer(phrasebook, reader, bundle.language)
@@ -130,7 +132,9 @@ class Drafter:
         return Assessment(organ, decoded, lesions, side, settled, warnings)
 
     def find_lesions(self, images: Sequence[Path], organ: str) -> LesionSearch | None:
-        return find_lesions(self.finder, images, organ, self.mask_box) if self.finder else None
+        if self.finder is None:
+            return None
+        return find_lesions(self.finder, images, organ, self.mask_box, self.opinion)
 
     def notices(self, exam: Exam, search: LesionSearch | None = None) -> list[Notice]:
         encoding, found = exam.encoding, list(exam.files.notices)

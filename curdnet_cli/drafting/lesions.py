@@ -10,10 +10,11 @@ import torch
 from PIL import Image
 
 from curdnet_cli.drafting.results import Descriptor, Lesion
-from curdnet_cli.imaging.calipers import PixelBox
+from curdnet_cli.imaging.calipers import PixelBox, without_calipers
 from curdnet_cli.imaging.images import Box, iter_frames
 from curdnet_cli.model.finder import LesionFinder
 from curdnet_cli.model.finder_frames import read_tissue, resized
+from curdnet_cli.model.finder_opinion import SecondOpinion, no_opinion
 from curdnet_cli.model.finder_spots import find_spots, overlap, spot_features
 
 FRAMES_PER_SECOND = 3  # of a loop, so that a lesion that shows for a second is seen three times
@@ -49,13 +50,18 @@ class ScoredFrame:
     image: str
     index: int
     candidates: list[Candidate]
-    strangeness: float
+    distance: float
+    """From the nearest training frames."""
 
 
 def find_lesions(
-    finder: LesionFinder, images: Sequence[Path], organ: str, mask: Box | None
+    finder: LesionFinder,
+    images: Sequence[Path],
+    organ: str,
+    mask: Box | None,
+    opinion: SecondOpinion = no_opinion,
 ) -> LesionSearch:
-    return search_frames(finder, sweep(images, mask), organ)
+    return search_frames(finder, sweep(images, mask), organ, opinion)
 
 
 def sweep(images: Sequence[Path], mask: Box | None) -> Iterator[Frame]:
@@ -64,29 +70,38 @@ def sweep(images: Sequence[Path], mask: Box | None) -> Iterator[Frame]:
             yield str(path), index, frame
 
 
-def search_frames(finder: LesionFinder, frames: Iterable[Frame], organ: str) -> LesionSearch:
-    return decide(finder, [score_frame(finder, frame, organ) for frame in frames], organ)
+def search_frames(
+    finder: LesionFinder, frames: Iterable[Frame], organ: str, opinion: SecondOpinion = no_opinion
+) -> LesionSearch:
+    return decide(finder, [score_frame(finder, frame, organ, opinion) for frame in frames], organ)
 
 
-def score_frame(finder: LesionFinder, frame: Frame, organ: str) -> ScoredFrame:
+def score_frame(
+    finder: LesionFinder, frame: Frame, organ: str, opinion: SecondOpinion
+) -> ScoredFrame:
     """Frames go through one at a time, so that no frame's score depends on the others."""
     name, index, picture = frame
     tissue = read_tissue(picture)
     features = finder.encoder(torch.tensor(resized(tissue.pixels, finder.encoder.size))[None])
     corner, sides = np.array(tissue.window[:2]), np.subtract(tissue.window[2:], tissue.window[:2])
+    spots = find_spots(finder.maps(features)[0].numpy(), tissue.calipers)
+    appearance, calibration = torch.from_numpy(tissue.appearance)[None], finder.calibration
+    # On a scanner that CURDNet has not seen, it calls nearly every frame normal.
+    limit, logit = calibration.foreign_from, None
+    if limit is None or finder.distances("exams", appearance)[0] <= limit:
+        asked = calibration.opinion_weight > 0
+        logit = opinion(without_calipers(picture, tissue.marks), organ) if asked else 0.0
     candidates = []
-    for spot in find_spots(finder.maps(features)[0].numpy(), tissue.calipers):
+    for spot, score in zip(spots, calibration.scores(spots, organ, logit), strict=True):
         left, top = np.floor(corner + sides * spot.box[:2]).astype(int).tolist()
         right, bottom = np.ceil(corner + sides * spot.box[2:]).astype(int).tolist()
-        score = spot.score(finder.calibration.caliper_bonus)
         pooled = torch.from_numpy(spot_features(features[0].cpu().numpy(), spot))
         described = {
             descriptor: Descriptor(value, round(chance, 4))
             for descriptor, (value, chance) in finder.describe(organ, pooled).items()
         }
         candidates.append(Candidate((left, top, right, bottom), score, spot.calipers, described))
-    strangeness = float(finder.strangeness(torch.from_numpy(tissue.appearance)[None]))
-    return ScoredFrame(name, index, candidates, strangeness)
+    return ScoredFrame(name, index, candidates, finder.distances("all", appearance)[0])
 
 
 def decide(finder: LesionFinder, frames: Sequence[ScoredFrame], organ: str) -> LesionSearch:
@@ -96,10 +111,10 @@ def decide(finder: LesionFinder, frames: Sequence[ScoredFrame], organ: str) -> L
         files.setdefault(frame.image, []).append(frame)
     # A loop's frames repeat one another, so each second of it counts as one still.
     penalty = calibration.penalty(sum(max(1, len(f) / FRAMES_PER_SECOND) for f in files.values()))
-    limit = calibration.strangeness_limit
+    limit = calibration.unfamiliar_from
     # The middle file decides, since a long exam always holds some odd frame.
-    strangeness = median(median(frame.strangeness for frame in f) for f in files.values())
-    unfamiliar = limit is not None and strangeness > limit
+    distance = median(median(frame.distance for frame in f) for f in files.values())
+    unfamiliar = limit is not None and distance > limit
 
     threshold = curve.threshold + penalty
     near = threshold - _NEAR / curve.slope

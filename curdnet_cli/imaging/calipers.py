@@ -69,6 +69,16 @@ def paint_out(frame: Image.Image, ink: np.ndarray | None = None) -> Image.Image:
     return Image.fromarray(cv2.inpaint(np.asarray(frame), ink.view(np.uint8), 2, cv2.INPAINT_NS))
 
 
+def without_calipers(frame: Image.Image, marks: Marks) -> Image.Image:
+    """The frame with its calipers painted out, and its labels and Doppler left as they are."""
+    near = np.zeros(marks.ink.shape, np.uint8)
+    for cross in marks.crosses:
+        cv2.circle(near, (cross.x, cross.y), 3 * cross.radius + 2, 1, -1)
+    for left, top, right, bottom in marks.boxes:
+        near[top:bottom, left:right] = 1
+    return paint_out(frame, marks.ink & (near > 0))
+
+
 def draw_calipers(
     frame: Image.Image, rng: np.random.Generator, box: PixelBox | None = None
 ) -> Image.Image:

@@ -58,8 +58,10 @@ class Familiarity:
 
     def calibrated(self, cases: Sequence[tuple[Tensor, Tensor]]) -> "Familiarity":
         """Set the limits on held-out cases' descriptions and organ probabilities."""
-        distance = _limit([self.distance(frames) for frames, _ in cases], _UNFAMILIAR_ALARMS)
-        mixed = _limit([_second_organ(organs)[0] for _, organs in cases], _MIXED_ALARMS)
+        distance = conformal_limit(
+            [self.distance(frames) for frames, _ in cases], _UNFAMILIAR_ALARMS
+        )
+        mixed = conformal_limit([_second_organ(organs)[0] for _, organs in cases], _MIXED_ALARMS)
         return Familiarity(self.centre, self.whitening, self.seen, distance, max(mixed, 0.5))
 
     def is_strange(self, descriptions: Tensor) -> bool:
@@ -79,7 +81,7 @@ def _second_organ(organs: Tensor) -> tuple[float, list[int]]:
     return float(best.values[1]), sorted(best.indices.tolist())
 
 
-def _limit(scores: Sequence[float], alarms: float) -> float:
+def conformal_limit(scores: Sequence[float], alarms: float) -> float:
     """The conformal quantile, or the largest score where there are too few for it."""
     rank = math.ceil((len(scores) + 1) * (1 - alarms))
     return sorted(scores)[min(rank, len(scores)) - 1]

@@ -1,7 +1,8 @@
 """The lesion finder: a frozen vision transformer, and a small head that maps where lesions are."""
 
 import logging
-from typing import Any, Self
+import math
+from typing import Any, Literal, Self
 
 import timm
 import torch
@@ -19,6 +20,10 @@ from curdnet_cli.storage.files import read_json
 
 CELLS = 2  # the map has this many cells along each side of a patch
 _PATCH = 14
+_MOST_REMEMBERED = 6000
+
+Remembered = Literal["all", "exams"]
+"""Every training frame, or those of the exams with reports, which CURDNet has seen too."""
 
 
 class TissueEncoder(nn.Module):
@@ -76,11 +81,12 @@ class LesionHead(nn.Module):
         self.to(memory_format=torch.channels_last)
 
     def forward(self, features: Tensor) -> Tensor:
-        """(frames, rows, columns, channels) to logits of (frames, cell rows, cell columns)."""
-        # Standardising and dropout act on the weights, which are far fewer than the features.
-        weight = self.project.weight * F.dropout(1 / self.spread, 0.1, self.training)
-        x = F.linear(features, weight, self.project.bias - weight @ self.mean)
-        x = F.gelu(x + self.depth).permute(0, 3, 1, 2)  # (frames, width, rows, columns)
+        """Standardised (frames, rows, columns, channels) to logits of (frames, rows, columns).
+
+        The logits have `CELLS` times as many rows and columns.
+        """
+        x = F.gelu(self.project(features) + self.depth.to(features.dtype))
+        x = F.dropout2d(x.permute(0, 3, 1, 2), 0.1, self.training)  # (frames, width, rows, columns)
         x = x + F.gelu(self.near(x))
         context = F.gelu(self.wide(F.avg_pool2d(x, 2)))
         context = context + F.gelu(self.wider(context))
@@ -174,7 +180,8 @@ class LesionFinder(nn.Module):
 
     @torch.no_grad()
     def maps(self, features: Tensor) -> Tensor:
-        return self.head(features.to(self.head.mean.device)).cpu()
+        head = self.head
+        return head((features.to(head.mean.device) - head.mean) / head.spread).cpu()
 
     def add_descriptor(self, head: DescriptorHead, weights: Tensor) -> None:
         """`weights` are (a spot's features + 1, values), with the bias in the last row."""
@@ -191,8 +198,22 @@ class LesionFinder(nn.Module):
                 described[head.name] = head.values[int(chances.argmax())], float(chances.max())
         return described
 
-    def strangeness(self, appearance: Tensor) -> Tensor:
-        """How far each of (frames, values) lies from the nearest training frames."""
-        whitening, known = (self.fitted.get_buffer(name).cpu() for name in ("whitening", "known"))
+    def remember(self, frames: Remembered, appearance: Tensor) -> None:
+        """Keep what training frames look like, from their (frames, values)."""
+        rows = appearance.unique(dim=0).double()
+        rows = rows[:: math.ceil(len(rows) / _MOST_REMEMBERED)]
+        # What never varied in training, such as the tint, still gets a finite scale.
+        spread = rows.std(dim=0, correction=0).clamp(min=0.01)
+        standard = (rows - rows.mean(dim=0)) / spread
+        variances, axes = torch.linalg.eigh(standard.T @ standard / len(rows))
+        whitening = axes / (variances + 0.1).sqrt() / spread[:, None]
+        self.fitted.register_buffer(f"{frames}_whitening", whitening.float())
+        self.fitted.register_buffer(f"{frames}_frames", (rows @ whitening).float())
+
+    def distances(self, frames: Remembered, appearance: Tensor) -> list[float]:
+        """How far each of (frames, values) lies from the nearest of the remembered frames."""
+        whitening, known = (
+            self.fitted.get_buffer(f"{frames}_{name}").cpu() for name in ("whitening", "frames")
+        )
         distances = torch.cdist(appearance @ whitening, known)
-        return distances.topk(min(3, len(known)), largest=False).values.mean(dim=1)
+        return distances.topk(min(3, len(known)), largest=False).values.mean(dim=1).tolist()

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from curdnet_cli.imaging.calipers import PixelBox, find_marks, paint_out, scan_box
+from curdnet_cli.imaging.calipers import Marks, PixelBox, find_marks, paint_out, scan_box
 
 _LARGEST_SIDE = 512  # marks are painted out at no more than this size, which bounds the time
 
@@ -22,6 +22,7 @@ class Tissue:
     """(sets, 4) boxes of what calipers measured, as fractions of the scan's sides."""
     appearance: np.ndarray
     """What a scanner and its export give to every frame, whatever the frame shows."""
+    marks: Marks
 
 
 def read_tissue(frame: Image.Image) -> Tissue:
@@ -34,7 +35,7 @@ def read_tissue(frame: Image.Image) -> Tissue:
     pixels = np.asarray(paint_out(scan, ink))
     corners = np.array(marks.boxes, np.float32).reshape(-1, 4) - (left, top, left, top)
     calipers = (corners / ((right - left, bottom - top) * 2)).clip(0, 1).astype(np.float32)
-    return Tissue(pixels, window, calipers, _appearance(frame, window, pixels))
+    return Tissue(pixels, window, calipers, _appearance(frame, window, pixels), marks)
 
 
 def resized(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -11,9 +11,9 @@ class FinderSettings(SettingsGroup):
     finder_blocks: int = setting(6, "How many of its blocks are kept. They are frozen.", 1, 40)
     finder_rows: int = setting(12, "A scan is resized to this many rows of patches.", 4, 64)
     finder_columns: int = setting(16, "A scan is resized to this many columns of patches.", 4, 64)
-    finder_width: int = setting(64, "Channels of the head that is trained.", 8, 1024)
-    finder_views: int = setting(9000, "The most augmented frames to train on.", 16)
-    finder_epochs: int = setting(8, "Passes of the head over those frames.", 1, 1000)
+    finder_width: int = setting(96, "Channels of the head that is trained.", 8, 1024)
+    finder_views: int = setting(10000, "The most augmented frames to train on.", 16)
+    finder_epochs: int = setting(6, "Passes of the head over those frames.", 1, 1000)
 
 
 TINY_FINDER = FinderSettings(

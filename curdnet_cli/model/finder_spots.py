@@ -20,9 +20,6 @@ class Spot:
     """The score of the tissue alone."""
     calipers: bool = False
 
-    def score(self, caliper_bonus: float) -> float:
-        return self.tissue + caliper_bonus * self.calipers
-
 
 def find_spots(logits: np.ndarray, calipers: np.ndarray) -> list[Spot]:
     """The map's highest hills, and what each of the (sets, 4) boxes of calipers measures."""

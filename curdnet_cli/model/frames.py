@@ -31,11 +31,13 @@ class Frames:
 
 
 def read_pixels(path: Path, settings: ImageSettings) -> Frames:
-    size = settings.image_width, settings.image_height
-    arrays = []
-    for frame in read_frames(path, settings.mask_box):
-        if settings.crop_to_scan:
-            frame = frame.crop(frame.convert("L").point(_NOT_BLACK).getbbox())
-        arrays.append(np.asarray(frame.resize(size, Image.Resampling.BILINEAR)))
+    arrays = [frame_pixels(frame, settings) for frame in read_frames(path, settings.mask_box)]
     keys = (int.from_bytes(hashlib.sha256(array.tobytes()).digest()[:7]) for array in arrays)
     return Frames(torch.from_numpy(np.stack(arrays)), tuple(keys))
+
+
+def frame_pixels(frame: Image.Image, settings: ImageSettings) -> np.ndarray:
+    if settings.crop_to_scan:
+        frame = frame.crop(frame.convert("L").point(_NOT_BLACK).getbbox())
+    size = settings.image_width, settings.image_height
+    return np.asarray(frame.resize(size, Image.Resampling.BILINEAR))

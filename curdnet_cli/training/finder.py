@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from curdnet_cli.corpus.cases import OutlinedScan
 from curdnet_cli.imaging.images import Box
 from curdnet_cli.model.finder import LesionFinder, LesionHead
+from curdnet_cli.model.finder_opinion import SecondOpinion, no_opinion
 from curdnet_cli.model.finder_settings import FinderSettings
 from curdnet_cli.model.finder_spots import PEAK_CELLS
 from curdnet_cli.model.hardware import Hardware
@@ -17,9 +18,11 @@ from curdnet_cli.training.finder_calibration import calibrate
 from curdnet_cli.training.finder_descriptors import fit_descriptors
 from curdnet_cli.training.finder_views import Bag, LabelledExam, ViewStore
 
-_BATCH = 24  # bags
+_BATCH = 32  # bags
 _FEWEST_STEPS = 150
-_LEARNING_RATE = 3e-3
+_LEARNING_RATE = 2e-3
+_DROPPED_CHANNELS = 0.4
+_SMOOTHING = 0.05  # of a label, since a report may tell of what no frame shows
 
 
 def train_finder(
@@ -31,6 +34,7 @@ def train_finder(
     seed: int,
     progress: Progress = SILENT,
     parent: LesionFinder | None = None,
+    opinion: SecondOpinion = no_opinion,
 ) -> LesionFinder | None:
     """Fit on train and calibrate on val. None if train lacks lesions or normal tissue.
 
@@ -56,7 +60,7 @@ def train_finder(
     bags = store.augmented(train, outlined, settings.finder_views)
     fit_head(finder, bags, seed, progress, fresh=parent is None)
     val = store.validation(exams, scans)
-    calibrate(finder, bags, val, seed, progress)
+    calibrate(finder, bags, val, store.opinions(val, opinion), seed, progress)
     fit_descriptors(finder, bags, val, progress)
     return finder
 
@@ -87,7 +91,7 @@ def fit_head(
         head.spread.copy_(sample.std(dim=0).clamp(min=1e-4))
     steps = max(_FEWEST_STEPS, finder.settings.finder_epochs * len(bags) // size)
     rate = _LEARNING_RATE if fresh else _LEARNING_RATE / 3
-    optimizer = torch.optim.AdamW(head.requires_grad_().train().parameters(), weight_decay=0.05)
+    optimizer = torch.optim.AdamW(head.requires_grad_().train().parameters(), weight_decay=0.3)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimizer, rate, total_steps=steps, pct_start=0.1
     )
@@ -97,16 +101,16 @@ def fit_head(
         batches = order[: steps * size].view(steps, size).tolist()
         for batch in progress.track(batches, steps, "Training the lesion finder"):
             optimizer.zero_grad()
-            _loss(head, [bags[i] for i in batch]).backward()
+            _loss(head, [bags[i] for i in batch], finder.encoder.hardware).backward()
             torch.nn.utils.clip_grad_norm_(head.parameters(), 1.0)
             optimizer.step()
             schedule.step()
     head.requires_grad_(False).eval()
 
 
-def _loss(head: LesionHead, bags: Sequence[Bag]) -> Tensor:
+def _loss(head: LesionHead, bags: Sequence[Bag], hardware: Hardware) -> Tensor:
     """Each cell against its outline, and each bag's highest score against its label."""
-    device = head.mean.device
+    device = hardware.device
     codes, low, step, targets = (
         torch.cat([getattr(bag, name) for bag in bags]).to(device)
         for name in ("codes", "low", "step", "targets")
@@ -115,21 +119,31 @@ def _loss(head: LesionHead, bags: Sequence[Bag]) -> Tensor:
         codes, targets = codes.flip(2), targets.flip(2)
     owners = torch.tensor([i for i, bag in enumerate(bags) for _ in bag.codes], device=device)
     lesion = torch.tensor([bag.lesion for bag in bags], device=device)
-    logits = head(codes.float().mul_(step).add_(low)).flatten(1)  # (views, cells)
+    exam = torch.tensor([isinstance(bag.example, LabelledExam) for bag in bags], device=device)
+    # Decoding, standardising and dropout are one multiplication and one addition.
+    scale = F.dropout(torch.ones_like(step), _DROPPED_CHANNELS) / head.spread
+    dtype = torch.bfloat16 if hardware.precision == "bf16" else torch.float32
+    features = codes.to(dtype).mul_((step * scale).to(dtype))
+    with hardware.autocast():
+        logits = head(features.add_(((low - head.mean) * scale).to(dtype)))
+    logits = logits.flatten(1).float()  # (views, cells)
     targets = targets.flatten(1).float()
     fullest = targets.amax(dim=1, keepdim=True)
     targets, placed = targets / fullest.clamp(min=1), fullest > 0
+    # Calipers are a rough outline, and may measure something else than the report's lesion.
+    outlined = placed & ~exam[owners, None]
 
     # A small lesion counts as much as a large one.
     missed = (F.softplus(-logits) * targets).sum(dim=1) / targets.sum(dim=1).clamp(min=1)
     invented = (F.softplus(logits) * (1 - targets)).mean(dim=1)
     # Where a report's lesion could be anywhere, it is still true that most tissue is normal.
-    known = torch.where(placed[:, 0] | ~lesion[owners], 1.0, 0.1)
-    dense = (known * (0.25 * missed + 4 * invented)).mean()
+    known = torch.where(outlined[:, 0] | ~lesion[owners], 1.0, 0.1 + 0.5 * placed[:, 0])
+    dense = (known * (0.35 * missed + 4 * invented)).mean()
 
-    allowed = logits.masked_fill(placed & (targets == 0), -20)
-    counts = torch.where(placed, (targets > 0).sum(dim=1, keepdim=True), PEAK_CELLS)
+    allowed = logits.masked_fill(outlined & (targets == 0), -20)
+    counts = torch.where(outlined, (targets > 0).sum(dim=1, keepdim=True), PEAK_CELLS)
     counted = torch.arange(PEAK_CELLS, device=device) < counts
     peaks = (allowed.topk(PEAK_CELLS).values * counted).sum(dim=1) / counted.sum(dim=1)
     best = peaks.new_zeros(len(bags)).scatter_reduce(0, owners, peaks, "amax", include_self=False)
-    return dense + 0.5 * F.binary_cross_entropy_with_logits(best, 0.01 + 0.97 * lesion.float())
+    labels = torch.where(lesion, 1 - _SMOOTHING, _SMOOTHING)
+    return dense + 0.5 * F.binary_cross_entropy_with_logits(best, labels)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -14,17 +15,18 @@ from torch import Tensor
 
 from curdnet_cli.corpus.cases import Case, OutlinedScan
 from curdnet_cli.corpus.outlines.masks import lesion_mask
-from curdnet_cli.imaging.calipers import draw_calipers, paint_out
+from curdnet_cli.imaging.calipers import draw_calipers, find_marks, paint_out, without_calipers
 from curdnet_cli.imaging.images import Box, read_frames
 from curdnet_cli.model.finder import CELLS, TissueEncoder
 from curdnet_cli.model.finder_frames import Tissue, read_tissue, resized
+from curdnet_cli.model.finder_opinion import SecondOpinion
 from curdnet_cli.progress import Progress
 from curdnet_cli.storage import files
 from curdnet_cli.storage.cache import cache_folder
 from curdnet_cli.training.features import read_entry, write_entry
 
 _VERSION = 1  # raise it when a view's pixels or targets change
-_MOST_FILES = 16  # read of one exam
+_MOST_FRAMES = 16  # read of one exam
 _MOST_UNMARKED = 8  # frames in which an exam's lesion is sought when none has calipers
 _MOST_VAL_FRAMES = 2000
 _MOST_ROUNDS = 6  # views of one frame, however few frames there are
@@ -90,10 +92,22 @@ class ViewStore:
             if frames < _MOST_VAL_FRAMES:
                 sample.append(example)
                 images = example.case.images if isinstance(example, LabelledExam) else [example]
-                frames += min(len(images), _MOST_FILES)
+                frames += min(len(images), _MOST_FRAMES)
         for example in self._progress.track(sample, len(sample), "Viewing val for lesions"):
             self._bag(example, None)
         return [self._bag(example, None) for example in sample]
+
+    def opinions(self, val: Sequence[Bag], opinion: SecondOpinion) -> list[list[float]]:
+        """For each view of each bag that `validation` gave. Outlined scans get none."""
+        return [
+            [
+                opinion(without_calipers(frame, find_marks(frame)), bag.organ)
+                for frame in _first_frames(_paths(bag.example), self._mask)
+            ]
+            if isinstance(bag.example, LabelledExam)
+            else [0.0]
+            for bag in self._progress.track(val, len(val), "Calibrating the lesion finder")
+        ]
 
     def augmented(
         self, exams: Sequence[LabelledExam], scans: Sequence[OutlinedScan], views: int
@@ -121,7 +135,7 @@ class ViewStore:
         return [self._bag(*turn) for turn in turns[:used]]
 
     def _bag(self, example: Example, turn: int | None) -> Bag:
-        key = files.digest([_identity(example), None if turn is None else [turn, self._seed]])
+        key = files.digest([_identity(example), "plain" if turn is None else [turn, self._seed]])
         entry = self._folder / key[:2] / key
         if (tensors := read_entry(entry, self._progress)) is None:
             tensors = self._compute(example, turn, np.random.default_rng(int(key, 16)))
@@ -180,23 +194,31 @@ def _outlined_frame(scan: OutlinedScan, mask: Box | None) -> tuple[Tissue, np.nd
     return tissue, resized(outline, tissue.pixels.shape[::-1])
 
 
+def _paths(exam: LabelledExam) -> list[str]:
+    return [path for _, path in sorted(zip(exam.case.image_digests, exam.case.images, strict=True))]
+
+
+def _first_frames(paths: Sequence[str], mask: Box | None) -> list[Image.Image]:
+    frames = (frame for path in paths for frame in read_frames(Path(path), mask))
+    return list(islice(frames, _MOST_FRAMES))
+
+
 def _exam_frames(
     exam: LabelledExam, mask: Box | None, rng: np.random.Generator, training: bool
 ) -> list[tuple[Tissue, np.ndarray]]:
     """Frames of an exam, each with the lesion that its calipers outline."""
-    paths = [
-        path for _, path in sorted(zip(exam.case.image_digests, exam.case.images, strict=True))
-    ]
+    paths = _paths(exam)
     # Every frame of a normal exam is normal, so one of each exam gives the most variety.
-    one = training and not exam.lesion
-    chosen = rng.permutation(len(paths))[: 1 if one else _MOST_FILES]
-    tissues = [read_tissue(frame) for i in chosen for frame in read_frames(Path(paths[i]), mask)]
+    one = not exam.lesion
+    if training:
+        paths = [paths[i] for i in rng.permutation(len(paths))[: 1 if one else None]]
+    tissues = [read_tissue(frame) for frame in _first_frames(paths, mask)]
     if training:
         tissues = [tissues[i] for i in rng.permutation(len(tissues))]
         measured = [tissue for tissue in tissues if len(tissue.calipers)]
         tissues = tissues[:1] if one else measured[:2] or tissues[:_MOST_UNMARKED]
     frames = []
-    for tissue in tissues[:_MOST_FILES]:
+    for tissue in tissues:
         outline = np.zeros_like(tissue.pixels)
         # In a normal exam, calipers measure something normal.
         for box in tissue.calipers if exam.lesion else ():

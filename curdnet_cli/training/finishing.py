@@ -14,6 +14,7 @@ from curdnet_cli.model.bundle import Bundle
 from curdnet_cli.model.calibration import Calibration, fit_platt
 from curdnet_cli.model.familiarity import Familiarity, Moments
 from curdnet_cli.model.finder import LesionFinder
+from curdnet_cli.model.finder_opinion import second_opinion
 from curdnet_cli.progress import Progress
 from curdnet_cli.text.wording import LANGUAGES
 from curdnet_cli.training.evaluation import distinct_reports, encodings
@@ -74,8 +75,10 @@ def _lesion_finder(setup: Setup, progress: Progress) -> LesionFinder | None:
     parent = setup.parent.finder if setup.parent else None
     weights = "" if settings.finder_pretrained else " (random weights)"
     progress.note(f"Training the lesion finder on {settings.finder_backbone}{weights}")
+    hardware, mask = setup.hardware, settings.mask_box
+    opinion = second_opinion(setup.bundle.network.eval(), hardware)
     return train_finder(
-        exams, scans, settings, settings.mask_box, setup.hardware, settings.seed, progress, parent
+        exams, scans, settings, mask, hardware, settings.seed, progress, parent, opinion
     )
 
 
