@@ -3,7 +3,8 @@
 python -m benchmarks.finder RUN [--split val|test] [--cases N] [--leave-out SOURCE ...]
 
 Each outlined source is left out in turn. The head is trained again without it, from the features
-that `train` cached, and is then shown all of that source's scans with their calipers painted out.
+that `train` cached, and is then shown that source's scans with their calipers painted out. Its
+test scans are among them only with `--split test`.
 """
 
 import argparse
@@ -12,19 +13,19 @@ import random
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from curdnet_cli.corpus.cases import OutlinedScan
 from curdnet_cli.corpus.outlines.masks import lesion_mask
+from curdnet_cli.drafting.drafter import Drafter
 from curdnet_cli.drafting.lesions import ScoredFrame, decide, score_frame, sweep
-from curdnet_cli.imaging.calipers import draw_calipers, find_marks, paint_out
-from curdnet_cli.imaging.images import Box, read_frames
-from curdnet_cli.model.bundle import read_bundle
+from curdnet_cli.imaging.calipers import draw_calipers, paint_out
+from curdnet_cli.imaging.images import read_frames
 from curdnet_cli.model.finder import LesionFinder
 from curdnet_cli.model.hardware import keep_freed_memory
 from curdnet_cli.model.manifest import read_manifest
@@ -32,12 +33,11 @@ from curdnet_cli.progress import SILENT
 from curdnet_cli.run import directory
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import Run
-from curdnet_cli.text.findings import FindingsReader
 from curdnet_cli.training.finder import fit_head
 from curdnet_cli.training.finder_calibration import calibrate
 from curdnet_cli.training.finder_views import Bag, LabelledExam, ViewStore
 
-LONG_EXAM, ADDED_FRAMES = 12, 10
+LONG_EXAM, ADDED = 12, 10
 
 
 def share(outcomes: Iterable[bool]) -> dict[str, Any]:
@@ -53,67 +53,49 @@ def accuracy(truth: Sequence[bool], stated: Sequence[bool]) -> dict[str, float]:
     return {name: round(float(value), 3) for name, value in parts.items()}
 
 
-def calibration_error(truth: Sequence[bool], probabilities: Sequence[float]) -> float:
-    """Over five bins of equal width, each weighted by its exams."""
-    bins = np.minimum(np.multiply(probabilities, 5).astype(int), 4)
-    gaps = np.bincount(bins, np.subtract(probabilities, truth))
-    return round(float(np.abs(gaps).sum() / len(truth)), 3)
-
-
-def own_hospital(
-    finder: LesionFinder, exams: Sequence[LabelledExam], mask: Box | None
-) -> dict[str, Any]:
-    rng, picker = np.random.default_rng(0), random.Random(0)
+def own_hospital(drafter: Drafter, exams: Sequence[LabelledExam]) -> dict[str, Any]:
+    finder, rng, picker = drafter.finder, np.random.default_rng(0), random.Random(0)
+    assert finder
     rows: dict[str, Any] = {"as_is": {}, "painted_out": {}}
     outcomes: dict[str, list[bool]] = defaultdict(list)
-    truths, probabilities = [], []
     for organ in dict.fromkeys(exam.case.organ for exam in exams):
         own = [exam for exam in exams if exam.case.organ == organ]
         truth = [exam.lesion for exam in own]
+        score = partial(score_frame, finder, organ=organ, opinion=drafter.opinion)
         as_is: list[list[ScoredFrame]] = []
         painted = []
         for exam in own:
-            frames = list(sweep([Path(image) for image in exam.case.images], mask))
-            scored = [score_frame(finder, frame, organ) for frame in frames]
-            as_is.append(scored)
+            frames = list(sweep([Path(image) for image in exam.case.images], drafter.mask_box))
+            as_is.append(scored := [*map(score, frames)])
             clean = [
-                score_frame(finder, (name, index, paint_out(picture, marks.ink)), organ)
-                if (marks := find_marks(picture)).crosses
-                else before
+                before if (new := paint_out(picture)) is picture else score((name, index, new))
                 for (name, index, picture), before in zip(frames, scored, strict=True)
             ]
             painted.append(decide(finder, clean, organ).likely)
             if not exam.lesion and not decide(finder, scored, organ).likely:
-                name, index, picture = frames[0]
-                drawn = score_frame(finder, (name, index, draw_calipers(picture, rng)), organ)
-                gained = decide(finder, [drawn, *scored[1:]], organ).likely
+                drawn = [score((name, i, draw_calipers(image, rng))) for name, i, image in frames]
+                gained = decide(finder, drawn, organ).likely
                 outcomes["gain_a_lesion_from_drawn_calipers"].append(gained)
         searches = [decide(finder, frames, organ) for frames in as_is]
         if len(set(truth)) == 2:
             rows["as_is"][organ] = accuracy(truth, [search.likely for search in searches])
             rows["painted_out"][organ] = accuracy(truth, painted)
-        truths += truth
-        probabilities += [search.probability for search in searches]
         outcomes["unfamiliar"] += [search.unfamiliar for search in searches]
 
-        # Long exams are put together from other patients' normal frames, which differ more than
-        # one patient's would.
-        normal = [
-            f for frames, lesion in zip(as_is, truth, strict=True) if not lesion for f in frames
-        ]
+        # Long exams are put together from several patients' normal exams.
+        normal = [frames for frames, lesion in zip(as_is, truth, strict=True) if not lesion]
         if len(normal) < LONG_EXAM:
             continue
         for frames, search, lesion in zip(as_is, searches, truth, strict=True):
+            others = [frame for exam in picker.sample(normal, LONG_EXAM) for frame in exam]
             if lesion and search.likely:
-                longer = decide(finder, frames + picker.sample(normal, ADDED_FRAMES), organ)
-                first = search.lesions[0]
+                longer, first = decide(finder, frames + others[:ADDED], organ), search.lesions[0]
                 kept = any((k.image, k.box) == (first.image, first.box) for k in longer.lesions)
                 outcomes["kept_among_ten_more_frames"].append(kept)
             elif not lesion:
-                longer = decide(finder, picker.sample(normal, LONG_EXAM), organ)
+                longer = decide(finder, others[:LONG_EXAM], organ)
                 outcomes["normal_exams_of_twelve_frames_with_a_lesion"].append(longer.likely)
                 outcomes["unfamiliar_at_twelve_frames"].append(longer.unfamiliar)
-    rows["calibration_error"] = calibration_error(truths, probabilities)
     return rows | {name: share(values) for name, values in outcomes.items()}
 
 
@@ -125,13 +107,15 @@ def kinds_of(scan: OutlinedScan) -> list[str]:
 
 
 def other_hospital(
-    finder: LesionFinder, scans: Sequence[OutlinedScan], mask: Box | None
+    finder: LesionFinder, scans: Sequence[OutlinedScan], drafter: Drafter
 ) -> dict[str, Any]:
     stated: dict[str, list[bool]] = defaultdict(list)
     centred, unfamiliar = [], []
     for scan in scans:
-        picture: Image.Image = read_frames(Path(scan.image), mask)[0]
-        scored = score_frame(finder, (scan.image, 0, paint_out(picture)), scan.organ)
+        picture = read_frames(Path(scan.image), drafter.mask_box)[0]
+        scored = score_frame(
+            finder, (scan.image, 0, paint_out(picture)), scan.organ, drafter.opinion
+        )
         search = decide(finder, [scored], scan.organ)
         unfamiliar.append(search.unfamiliar)
         for kind in kinds_of(scan):
@@ -147,30 +131,17 @@ def other_hospital(
     }
 
 
-def trained_without(
-    source: str, finder: LesionFinder, train: Sequence[Bag], val: Sequence[Bag], seed: int
-) -> LesionFinder:
-    train, val = (
-        [
-            b
-            for b in bags
-            if not (isinstance(b.example, OutlinedScan) and b.example.source == source)
-        ]
-        for bags in (train, val)
-    )
-    other = LesionFinder(finder.encoder, finder.settings)
-    fit_head(other, train, seed)
-    calibrate(other, train, val, seed, SILENT)
-    return other
+def is_from(source: str, bag: Bag) -> bool:
+    return isinstance(bag.example, OutlinedScan) and bag.example.source == source
 
 
 def measure(path: Path, split: str, cases: int, sources: Sequence[str] | None) -> dict[str, Any]:
     run = Run(path)
-    dataset, bundle = read_dataset(run), read_bundle(run.path(directory.MODEL))
-    if (finder := bundle.finder) is None:
+    dataset, drafter = read_dataset(run), Drafter.load(run.path(directory.MODEL))
+    if (finder := drafter.finder) is None:
         raise SystemExit(f"The model in {path} has no lesion finder.")
     seed = read_manifest(run.path(directory.MODEL))["settings"]["seed"]
-    mask, reader = bundle.network.settings.mask_box, FindingsReader(bundle.language, bundle.lexicon)
+    reader = drafter.decoder.reader
     exams = [
         LabelledExam(case, "lesion" in reader.read(case.report, case.organ))
         for case in dataset.cases
@@ -180,23 +151,28 @@ def measure(path: Path, split: str, cases: int, sources: Sequence[str] | None) -
     for organ in dataset.organs:
         own = [exam for exam in exams if (exam.case.split, exam.case.organ) == (split, organ)]
         chosen += random.Random(0).sample(own, min(cases or len(own), len(own)))
-    figures = {"split": split, "exams": len(chosen), **own_hospital(finder, chosen, mask)}
+    figures = {"split": split, "exams": len(chosen), **own_hospital(drafter, chosen)}
     print(json.dumps(figures), file=sys.stderr)
 
-    scans = dataset.outlined
+    scans, splits = dataset.outlined, ("train", "val", split)
     sources = sorted({scan.source for scan in scans}) if sources is None else sources
     if sources:
-        store = ViewStore(finder.encoder, mask, seed, SILENT)
+        store = ViewStore(finder.encoder, drafter.mask_box, seed, SILENT)
         train = store.augmented(
             [exam for exam in exams if exam.case.split == "train"],
             [scan for scan in scans if scan.split == "train"],
             finder.settings.finder_views,
         )
-        val = list(store.validation(exams, scans))
+        val = store.validation(exams, scans)
+        opinions = store.opinions(val, drafter.opinion)
     for source in sources:
-        left_out = [scan for scan in scans if scan.source == source]
-        other = trained_without(source, finder, train, val, seed)
-        figures[f"without_{source}"] = other_hospital(other, left_out, mask)
+        other = LesionFinder(finder.encoder, finder.settings).run_on(drafter.hardware)
+        rest = [bag for bag in train if not is_from(source, bag)]
+        kept = [i for i, bag in enumerate(val) if not is_from(source, bag)]
+        fit_head(other, rest, seed)
+        calibrate(other, rest, [val[i] for i in kept], [opinions[i] for i in kept], seed, SILENT)
+        left_out = [scan for scan in scans if scan.source == source and scan.split in splits]
+        figures[f"without_{source}"] = other_hospital(other, left_out, drafter)
         print(source, json.dumps(figures[f"without_{source}"]), file=sys.stderr)
     return figures
 

@@ -12,9 +12,14 @@ from curdnet_cli.corpus.cases import OutlinedScan
 from curdnet_cli.corpus.phantom import normal_tissue_box, with_calipers
 from curdnet_cli.drafting.lesions import find_lesions, search_frames
 from curdnet_cli.errors import CurdnetError
+from curdnet_cli.imaging.calipers import find_marks
 from curdnet_cli.model.finder import LesionFinder
+from curdnet_cli.model.finder_calibration import Calibration, Curve
+from curdnet_cli.model.finder_spots import Spot
 from curdnet_cli.progress import Progress
 from curdnet_cli.storage.files import file_digest
+from curdnet_cli.training.finder_calibration import calibrate
+from curdnet_cli.training.finder_views import LabelledExam, ViewStore
 from tests.finder_scans import ORGAN, centre_is_in, scan, train, write_exams
 
 
@@ -153,3 +158,41 @@ def test_one_kind_of_report_trains_no_finder(exams, lesion):
     warnings = Warnings()
     assert train([replace(exam, lesion=lesion) for exam in exams], progress=warnings) is None
     assert "no lesion finder is trained" in warnings.said[0]
+
+
+@pytest.fixture
+def listening(finder):
+    """The finder, had val shown CURDNet's opinion to be worth its full weight."""
+    other = LesionFinder.restore(finder.spec(), finder.weights())
+    other.calibration = finder.calibration.model_copy(update={"opinion_weight": 1.0})
+    return other
+
+
+def test_curdnet_is_asked_without_the_calipers_and_only_on_its_own_scanner(listening, lesions):
+    drawn, shown = lesions[0], []
+    marked = with_calipers(drawn.image, drawn.box)
+    foreign = marked.crop((20, 20, 170, 130)).resize((640, 400)).point(lambda v: v**1.2 / 3)
+    frames = [("own", 0, marked), ("foreign", 0, foreign)]
+    search_frames(listening, frames, ORGAN, lambda frame, organ: shown.append(frame) or 0.0)
+    assert [frame.size for frame in shown] == [marked.size]
+    assert find_marks(marked).crosses and not find_marks(shown[0]).crosses
+
+
+def test_an_opinion_lifts_one_spot_and_cannot_hide_plain_tissue():
+    calibration = Calibration(opinion_weight=1.0, other_organs=Curve(threshold=1.0))
+    faint = [Spot((0, 0, 0.2, 0.2), -1.0), Spot((0.5, 0.5, 0.7, 0.7), -0.5)]
+    assert [score >= 1 for score in calibration.scores(faint, ORGAN, 9.0)] == [False, True]
+    assert calibration.scores([Spot((0, 0, 1, 1), 4.5)], ORGAN, -20.0)[0] >= 1
+    assert calibration.scores([Spot((0, 0, 1, 1), 0.1)], ORGAN, None)[0] >= 1
+
+
+def test_an_opinion_counts_only_where_val_shows_it_to_help(finder, tmp_path):
+    exams = write_exams(tmp_path, 110, calipers=False)
+    # The reports of these exams have nothing to do with their tissue.
+    exams = [LabelledExam(replace(e.case, split="val"), i % 4 < 2) for i, e in enumerate(exams)]
+    val = ViewStore(finder.encoder, None, 0, Progress()).validation(exams, [])
+    other = LesionFinder.restore(finder.spec(), finder.weights())
+    for sign, weight in (1, 1.0), (-1, 0.0):
+        opinions = [[sign * (3 if bag.lesion else -3)] for bag in val]
+        calibrate(other, val, val, opinions, 0, Progress())
+        assert other.calibration.opinion_weight == weight
