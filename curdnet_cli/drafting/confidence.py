@@ -7,11 +7,11 @@ import numpy as np
 
 from curdnet_cli.drafting.consensus import Pool
 from curdnet_cli.drafting.results import Finding, Sentence
+from curdnet_cli.model.calibration import CHECK_FROM
 from curdnet_cli.model.candidate import Candidate
 from curdnet_cli.text.sentences import split_sentences
 
 DOUBTFUL_BELOW = 0.5
-CHECK_FROM = 0.3
 
 
 def rate_sentences(

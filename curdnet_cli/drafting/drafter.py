@@ -122,7 +122,8 @@ class Drafter:
         lesions, side, read = read_exam(exam.files, found, organ, side, self.mask_box)
         heads = of_organ(calibrated(exam.encoding.findings, self.bundle.calibration), organ)
         sides = {each.side or side for each in lesions} or {side}
-        settled = settle(heads, search, self.composer.needs_lesion(organ), sides)
+        limits = of_organ({k: c.check_from for k, c in self.bundle.calibration.items()}, organ)
+        settled = settle(heads, search, self.composer.needs_lesion(organ), sides, limits)
 
         warnings = self.notices(exam, search) + read
         if (seen := self.decoder.likeliest_organ(exam.encoding)) != organ:

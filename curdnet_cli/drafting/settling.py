@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from curdnet_cli.drafting.confidence import CHECK_FROM
 from curdnet_cli.drafting.lesions import LesionSearch
 from curdnet_cli.drafting.phrasebook import LESION
 from curdnet_cli.drafting.results import Finding
+from curdnet_cli.model.calibration import CHECK_FROM
 
 STATED_FROM = 0.5
 _SIDED = {"left": f"{LESION}_left", "right": f"{LESION}_right"}
@@ -28,11 +28,13 @@ def settle(
     search: LesionSearch | None,
     needs_lesion: Collection[str],
     sides: Collection[str | None],
+    check_from: Mapping[str, float],
 ) -> Settled:
     """The finder, if there is one, decides `lesion`, and CURDNet's heads the rest.
 
     The heads may follow calipers, so of a lesion they only say what kind it is. `sides` are
-    those of the lesions, with None for one that is not known.
+    those of the lesions, with None for one that is not known. `check_from` has the
+    probability from which each head's finding is listed to check.
     """
     own = heads.get(LESION, 0.0)
     chance, likely, near = own, own >= STATED_FROM, own >= CHECK_FROM
@@ -56,7 +58,7 @@ def settle(
         if name not in (LESION, *_SIDED.values())
     }
     stated = {name for name, probability in deciding.items() if probability >= STATED_FROM}
-    to_check = {name for name, probability in deciding.items() if probability >= CHECK_FROM}
+    to_check = stated | {n for n in deciding if heads[n] >= check_from.get(n, CHECK_FROM)}
     if likely:
         stated.add(LESION)
     if likely or near:

@@ -14,7 +14,7 @@ from safetensors.torch import load, save
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.model.backbone import Backbone, BackboneSpec
 from curdnet_cli.model.bank import Bank, DistinctReports
-from curdnet_cli.model.calibration import Calibration
+from curdnet_cli.model.calibration import Calibration, FindingCurve
 from curdnet_cli.model.candidate import Candidate
 from curdnet_cli.model.familiarity import Familiarity
 from curdnet_cli.model.finder import LesionFinder
@@ -115,7 +115,7 @@ def read_bundle(folder: Path) -> Bundle:
         Familiarity(tensors["centre"], tensors["whitening"], tensors["seen"], *manifest["limits"]),
         _read_bank(folder / BANK) if has_bank(manifest) else None,
         files.read_json(folder / _PHRASEBOOK) if _PHRASEBOOK in manifest["files"] else None,
-        manifest.get("calibration", {}),
+        {name: FindingCurve(*curve) for name, curve in manifest.get("calibration", {}).items()},
         finder,
         manifest["settings"].get("min_patients", 1),
         manifest["model_id"],

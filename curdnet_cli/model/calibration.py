@@ -1,17 +1,41 @@
-"""Platt scaling of the findings head, fitted on val cases."""
+"""The findings head's probabilities, and which are worth checking, fitted on val cases."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-Calibration = Mapping[str, tuple[float, float]]
-"""For each `organ/finding`, the slope and the intercept on the head's logit."""
-
+CHECK_FROM = 0.3
+_CHECK_ALARMS = 0.11  # of the cases without a finding, that may be asked to check it
+_FEWEST_WITH, _FEWEST_WITHOUT, _LOWEST_CHECK = 5, 50, 0.02
 _IDENTITY = np.array([1.0, 0.0])
 _PRIOR = np.diag([4.0, 1.0])  # holds a finding with few val cases near the head's own answer
 
 
-def fit_platt(probabilities: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
+class FindingCurve(NamedTuple):
+    """Platt scaling of the head's logit."""
+
+    slope: float = 1.0
+    intercept: float = 0.0
+    check_from: float = CHECK_FROM
+    """The scaled probability from which the finding is listed to check."""
+
+
+Calibration = Mapping[str, FindingCurve]
+"""By `organ/finding`."""
+
+
+def fit_curve(probabilities: np.ndarray, truth: np.ndarray) -> FindingCurve:
+    """A rare finding seldom gets likely, so it is listed where it is likelier than it usually is."""
+    slope, intercept = _fit_platt(probabilities, truth)
+    without = _sigmoid(slope * _logit(probabilities[truth == 0]) + intercept)
+    if truth.sum() < _FEWEST_WITH or len(without) < _FEWEST_WITHOUT:
+        return FindingCurve(slope, intercept)
+    limit = max(float(np.quantile(without, 1 - _CHECK_ALARMS)), _LOWEST_CHECK)
+    return FindingCurve(slope, intercept, round(limit, 4))
+
+
+def _fit_platt(probabilities: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
     inputs = np.column_stack([_logit(probabilities), np.ones(len(truth))])
     # Steps by the bound on the Hessian always descend, where Newton's can overshoot.
     bound = np.linalg.inv(inputs.T @ inputs / 4 + _PRIOR)
@@ -25,7 +49,7 @@ def fit_platt(probabilities: np.ndarray, truth: np.ndarray) -> tuple[float, floa
 def calibrated(probabilities: Mapping[str, float], calibration: Calibration) -> dict[str, float]:
     scaled = {}
     for name, probability in probabilities.items():
-        slope, intercept = calibration.get(name, (1.0, 0.0))
+        slope, intercept, _ = calibration.get(name, FindingCurve())
         scaled[name] = float(_sigmoid(slope * _logit(np.array(probability)) + intercept))
     return scaled
 

@@ -11,7 +11,7 @@ from curdnet_cli.drafting.phrasebook import LESION, organ_reader
 from curdnet_cli.drafting.phrasebook_learning import learn_phrasebook
 from curdnet_cli.model.bank import Bank
 from curdnet_cli.model.bundle import Bundle
-from curdnet_cli.model.calibration import Calibration, fit_platt
+from curdnet_cli.model.calibration import Calibration, fit_curve
 from curdnet_cli.model.familiarity import Familiarity, Moments
 from curdnet_cli.model.finder import LesionFinder
 from curdnet_cli.model.finder_opinion import second_opinion
@@ -92,5 +92,5 @@ def _calibration(setup: Setup, held_out: Sequence[CaseEncoding]) -> Calibration:
             if case.organ == organ
         ]
         if pairs:
-            fitted[key] = fit_platt(*np.array(pairs).T)
+            fitted[key] = fit_curve(*np.array(pairs).T)
     return fitted

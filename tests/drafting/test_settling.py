@@ -11,7 +11,7 @@ def search(probability, likely, near=False):
 
 
 def test_the_finder_states_a_lesion_that_the_heads_miss_and_the_heads_say_its_kind():
-    settled = settle(HEADS, search(0.9, True), {"cystic"}, {None})
+    settled = settle(HEADS, search(0.9, True), {"cystic"}, {None}, {})
     assert settled.stated == {"lesion", "cystic"}
     assert settled.probabilities["cystic"] == pytest.approx(0.9 * 0.7)
     assert [item.finding for item in settled.to_check(settled.stated)] == ["node"]
@@ -19,17 +19,22 @@ def test_the_finder_states_a_lesion_that_the_heads_miss_and_the_heads_say_its_ki
 
 def test_the_heads_cannot_state_a_lesion_that_the_finder_does_not_see():
     sure = HEADS | {"lesion": 0.99, "cystic": 0.99}
-    assert settle(sure, search(0.05, False), {"cystic"}, {None}).stated == set()
-    near = settle(sure, search(0.2, False, near=True), {"cystic"}, {None})
+    assert settle(sure, search(0.05, False), {"cystic"}, {None}, {}).stated == set()
+    near = settle(sure, search(0.2, False, near=True), {"cystic"}, {None}, {})
     assert near.stated == set() and "lesion" in near.worth_checking
 
 
 def test_a_known_side_settles_the_sided_probabilities():
-    probabilities = settle(HEADS, search(0.9, True), (), {"right"}).probabilities
+    probabilities = settle(HEADS, search(0.9, True), (), {"right"}, {}).probabilities
     assert probabilities["lesion_right"] == 0.9
     assert probabilities["lesion_left"] == pytest.approx(0.9 * (0.8 + 0.4 - 1))
 
 
 def test_with_no_finder_the_heads_decide():
-    assert settle(HEADS | {"lesion": 0.6}, None, {"cystic"}, {None}).stated == {"lesion"}
-    assert settle(HEADS, None, {"cystic"}, {None}).stated == set()
+    assert settle(HEADS | {"lesion": 0.6}, None, {"cystic"}, {None}, {}).stated == {"lesion"}
+    assert settle(HEADS, None, {"cystic"}, {None}, {}).stated == set()
+
+
+def test_each_finding_is_listed_from_its_own_limit():
+    settled = settle(HEADS, search(0.9, True), (), {None}, {"cystic": 0.05, "node": 0.45})
+    assert [item.finding for item in settled.to_check({"lesion"})] == ["cystic"]
