@@ -26,7 +26,7 @@ Calibration = Mapping[str, FindingCurve]
 
 
 def fit_curve(probabilities: np.ndarray, truth: np.ndarray) -> FindingCurve:
-    """A rare finding seldom gets likely, so it is listed where it is likelier than it usually is."""
+    """A rare finding seldom gets likely, so it is listed where it is likelier than usual."""
     slope, intercept = _fit_platt(probabilities, truth)
     without = _sigmoid(slope * _logit(probabilities[truth == 0]) + intercept)
     if truth.sum() < _FEWEST_WITH or len(without) < _FEWEST_WITHOUT:
