@@ -31,7 +31,7 @@ def jobs(data: Path, out: Path) -> dict[str, list[Any]]:
         "best": [*preset, best, "--preset", "best", "--greedy"],
         "fast-resplit": [*preset, out / "fast-resplit", "--resplit", 1],
         "best-resplit": [*preset, out / "best-resplit", "--preset", "best", "--resplit", 1],
-        "ablation": ["curdnet_cli", "ablate", "--seeds", 1, "--epochs", 3, "--run", fast, "--json"],
+        "ablation": ["curdnet_cli", "ablate", "--seeds", 3, "--epochs", 3, "--run", fast, "--json"],
         "paper": ["benchmarks.subsets", usreport, "paper"],
         "scaling": ["benchmarks.subsets", usreport, "scaling"],
         "index-scaling": ["benchmarks.index_scaling"],

@@ -70,7 +70,8 @@ def _encodings(
     probabilities = head(features.case).sigmoid().tolist() if head else [[]] * len(cases)
     # The frozen layers still describe texture and colour in general; the trained ones, anatomy.
     texture = frozen.mean(dim=(1, 2), dtype=torch.float32)
-    texture = texture / texture.mean(dim=1, keepdim=True).abs().clamp(min=1e-6)
+    levels = texture.abs() if network.backbone.spec.by_blocks else texture  # a transformer's cancel
+    texture = texture / levels.mean(dim=1, keepdim=True).abs().clamp(min=1e-6)
     anatomy = torch.nn.functional.layer_norm(features.frames, features.frames.shape[-1:])
     descriptions = torch.cat([texture, anatomy], dim=1).cpu().split(counts)
     organs = features.frame_organs.softmax(dim=1).cpu().split(counts)
