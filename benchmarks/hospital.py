@@ -138,7 +138,8 @@ class Load:
         self.reports: list[Dataset] = []
         self.messages: list[str] = []
         self.latencies: list[float] = []
-        self.page_errors = self.peak = 0
+        self.page_errors: list[str] = []
+        self.peak = 0
         self.done = threading.Event()
 
     def send(self, number: int) -> None:
@@ -167,14 +168,16 @@ class Load:
     def watch(self) -> None:
         """A request that a kill cuts off is no fault of the page's."""
         while not self.done.wait(0.25):
+            with suppress(psutil.Error):  # a process has just ended
+                self.peak = max(self.peak, self.server.memory())
             run, start = (self.server.starts, self.server.is_up), time.perf_counter()
             try:
-                self.peak = max(self.peak, self.server.memory())
                 if run[1]:
                     self.server.get("worklist", to_do=True, limit=100)
                     self.latencies.append(time.perf_counter() - start)
-            except (httpx.HTTPError, psutil.Error):
-                self.page_errors += run == (self.server.starts, True) and self.server.is_up
+            except httpx.HTTPError as error:
+                if run == (self.server.starts, self.server.is_up):
+                    self.page_errors.append(repr(error))
 
     def destinations(self) -> ExitStack:
         def on_report(report: Dataset) -> int:

@@ -50,6 +50,10 @@ def fill_archive(folder: Path, drafter: Drafter, width: int, count: int) -> None
             case = (case_id, now, exam_id, f"P{number:07d}", images, drafter.id, draft)
             columns = "id, created_at, exam_id, patient, images, model_id, draft"
             db.execute(f"INSERT INTO cases ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?)", case)
+            # With these rows the server has no background work to catch up on.
+            db.execute("UPDATE cases SET details = 'null' WHERE id = ?", (case_id,))
+            outcome = (case_id, now[:7], organ, json.dumps(["signed", "unchanged"]))
+            db.execute("INSERT INTO outcomes VALUES (?, ?, ?, ?)", outcome)
             db.execute("INSERT INTO image_digests VALUES (?, ?)", (case_id, case_id))
             version = (case_id, now, exam_id, organ, report)
             columns = "case_id, saved_at, exam_id, organ, report, version, signer"

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from curdnet_cli.archive.database import as_json, now, sync_to_disk
+from curdnet_cli.archive.outlines import findings_if_readable
 from curdnet_cli.archive.records import DraftedExam, Header, LesionBox, StoredFile
 from curdnet_cli.archive.refusal import no_such_case
 from curdnet_cli.archive.store import Archive
@@ -189,6 +190,8 @@ class Arrivals:
             query = "UPDATE exams SET undrafted_since = NULL, failure = ? WHERE case_id = ?"
             db.execute(query, (result if isinstance(result, str) else None, exam.case_id))
             if isinstance(result, DraftedExam):
+                query = "UPDATE exams SET lesion = ? WHERE case_id = ?"
+                db.execute(query, (_has_lesion(result.draft), exam.case_id))
                 db.execute(
                     "UPDATE cases SET draft = ?, model_id = ?, options = ?, "
                     "revision = revision + 1 WHERE id = ?",
@@ -200,6 +203,12 @@ class Arrivals:
                     query = "UPDATE versions SET boxes = ? WHERE sequence = ?"
                     db.execute(query, (as_json(carried), sequence))
         return True
+
+
+def _has_lesion(draft: dict[str, Any]) -> bool:
+    """A model with no lesion finder can state a lesion, and draws no box."""
+    stated = findings_if_readable(draft["report"], draft["organ"]) or ()
+    return bool(draft.get("lesions")) or "lesion" in stated
 
 
 def _carried_over(

@@ -24,7 +24,7 @@ _ENTRY = """
     json_extract(details, '$.description') AS description, created_at AS received_at,
     json_array_length(images) AS images,
     coalesce((SELECT organ FROM latest WHERE case_id = c.id), json_extract(draft, '$.organ')) organ,
-    json_array_length(draft, '$.lesions') > 0 AS lesion,
+    lesion,
     EXISTS (SELECT 1 FROM outbox WHERE case_id = c.id AND state = 'refused'
             AND version = (SELECT version FROM last_signed WHERE case_id = c.id)) AS refused
 """
@@ -50,7 +50,7 @@ class WorklistEntry(Received):
     images: int
     organ: str
     lesion: bool | None
-    """Whether the model marked one. None while there is no draft."""
+    """Whether the draft marks or states one. None while there is no draft."""
     refused: bool
     """Whether a destination refused the signed report."""
 

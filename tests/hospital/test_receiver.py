@@ -105,6 +105,7 @@ def test_late_images_keep_edits_and_flag_a_signed_exam(department):
     *late, _ = study(NODULE, stills=2, **same)
     drawn = {"image": 0, "frame": 0, "box": [5, 5, 20, 20], "lesion": None}
     edited = department.save(department.receive([normal]), "Mine.", boxes=[drawn]).json()
+    assert department.exams(normal)[0]["lesion"] is False
     joined = department.receive(late[:1])
     assert (joined["report"], joined["images"]) == ("Mine.", ["IM1", "IM2"])
     assert drawn in joined["boxes"] and any(box["image"] == 1 for box in joined["boxes"])

@@ -20,6 +20,7 @@ CREATE TABLE exams (
     undrafted_since REAL,               -- Unix time of the last file that no draft has seen
     attempts INTEGER NOT NULL DEFAULT 0,  -- drafts of these files that were begun
     failure TEXT,                       -- why the last draft failed
+    lesion INTEGER,                     -- whether the draft marks or states one
     stage TEXT NOT NULL DEFAULT 'drafted'  -- or edited, signed, amending
 );
 CREATE INDEX exams_to_draft ON exams (undrafted_since) WHERE undrafted_since IS NOT NULL;

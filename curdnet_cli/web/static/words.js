@@ -282,7 +282,7 @@ export const WORDS = {
   receivedAt: ["received {time}", "{time} 接收"],
   lesionFound: ["Model", "模型提示"],
   lesionMarked: ["Lesion", "有病灶"],
-  noneMarked: ["None marked", "未标出病灶"],
+  noneMarked: ["None found", "未发现病灶"],
   openBy: ["Open by", "正在查看"],
   someone: ["Someone", "其他人"],
   alsoOpenBy: ["Also open by {names}", "{names} 也打开了这次检查"],
