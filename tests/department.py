@@ -15,7 +15,7 @@ from curdnet_cli.hospital.simulated import SimulatedExam
 from curdnet_cli.hospital.stand_ins import send_objects
 from tests.served_room import Server, wait_for
 
-NODULE = Lesion("solid", "left", 0.26, 0.2)
+NODULE = Lesion("cyst", "left", 0.26, 0.2)  # plain even to the tests' small model
 PASSWORD = "a password for these tests"
 
 _numbers = count(1)

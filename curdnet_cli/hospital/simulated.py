@@ -8,7 +8,7 @@ from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 from pydicom.sr.codedict import codes
 
-from curdnet_cli.corpus.phantom import Lesion, Scan, draw_scan
+from curdnet_cli.corpus.phantom import Lesion, Scan, draw_scan, with_calipers
 
 _LOOP_FRAMES = 4
 _SITES = {"mammary": codes.SCT.Breast, "thyroid": codes.SCT.Thyroid, "liver": codes.SCT.Liver}
@@ -36,7 +36,8 @@ class SimulatedExam:
         """Stills, a loop and, if there is a lesion, the scanner's structured report of it."""
         rng = np.random.default_rng(self.seed)
         scans = [draw_scan(self.organ, self.lesion, rng) for _ in range(self.stills)]
-        images = [self._image(n, np.asarray(scan.image)) for n, scan in enumerate(scans, 1)]
+        stills = [with_calipers(scan.image, scan.box) if scan.box else scan.image for scan in scans]
+        images = [self._image(n, np.asarray(still)) for n, still in enumerate(stills, 1)]
         if self.has_loop:
             sweep = [draw_scan(self.organ, self.lesion, rng) for _ in range(_LOOP_FRAMES - 1)]
             frames = np.stack([np.asarray(scan.image) for scan in (scans[0], *sweep)])

@@ -21,7 +21,7 @@ from curdnet_cli.web.server import OpenServer, ServerOptions, serve
 def demo_exams() -> list[SimulatedExam]:
     """The first patient comes twice, so the second exam has an earlier report once it is signed."""
     today, last_year = (f"{date.today() - timedelta(days):%Y%m%d}" for days in (0, 365))
-    before, after = (Lesion("solid", "left", width, 0.75 * width) for width in (0.22, 0.27))
+    before, after = (Lesion("cyst", "left", width, 0.75 * width) for width in (0.22, 0.27))
     cyst = Lesion("cyst", "right", 0.25, 0.2)
     return [
         SimulatedExam("SIM-1", "Simulated^One", last_year, "thyroid", before, seed=1),
