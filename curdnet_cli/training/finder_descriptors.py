@@ -1,13 +1,15 @@
 """Heads for a lesion's shape, margin, echoes, composition and calcification.
 
 They learn from the outlined sets' columns and from what reports say of a lesion. A head is kept
-for an organ only if it beats that organ's commonest answer on val by more than chance would.
+for an organ only if it beats the commonest answer on val by more than chance would. That answer is
+each source's own, since a head can score well by telling the sources apart.
 """
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import mode
 
 import numpy as np
 import torch
@@ -63,6 +65,7 @@ _CHANCE = 0.05
 @dataclass(frozen=True)
 class _Described:
     organ: str
+    source: str | None
     values: dict[str, str]
     features: np.ndarray
 
@@ -100,7 +103,11 @@ def fit_descriptors(
             truth = np.array([item.values[name] for item in tests])
             logits = np.array([np.append(item.features, 1) for item in tests]) @ weights
             right = np.array(values)[logits.argmax(axis=1)] == truth
-            usual = truth == Counter(truth).most_common(1)[0][0]
+            commonest = {
+                source: mode(item.values[name] for item in tests if item.source == source)
+                for source in {item.source for item in tests}
+            }
+            usual = truth == np.array([commonest[item.source] for item in tests])
             won, lost = int((right & ~usual).sum()), int((usual & ~right).sum())
             kept = won > 0 and binomtest(won, won + lost, alternative="greater").pvalue < _CHANCE
             progress.note(
@@ -135,8 +142,8 @@ def _describe(finder: LesionFinder, bags: Sequence[Bag]) -> list[_Described]:
         maps = finder.maps(features)
         view = int(maps.amax(dim=(1, 2)).argmax())
         spot = find_spots(maps[view].numpy(), np.empty((0, 4)))[0]
-        if spot.tissue >= finder.calibration.curve(bag.organ).threshold:
-            described.append(
-                _Described(bag.organ, values, spot_features(features[view].numpy(), spot))
-            )
+        if spot.tissue >= finder.calibration.curve(bag.organ).tissue_threshold:
+            source = bag.example.source if isinstance(bag.example, OutlinedScan) else None
+            pooled = spot_features(features[view].numpy(), spot)
+            described.append(_Described(bag.organ, source, values, pooled))
     return described
