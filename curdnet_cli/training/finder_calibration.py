@@ -23,7 +23,7 @@ _DECOY_ALARMS = 0.02  # of normal exams, that calipers on a random spot may turn
 _TISSUE_ALARMS = 0.14  # of normal frames, where the tissue decides alone
 _UNFAMILIAR_ALARMS = 0.03
 _LONG_EXAM = 6  # times the usual number of frames
-_KEPT = 0.965  # of the stated lesions, that must survive in such an exam
+_KEPT = 0.98  # of the stated lesions, that must survive in such an exam
 _FEW = 10
 
 
@@ -34,12 +34,12 @@ class _Scored:
     bag: Bag
     spots: list[list[Spot]]
     """Of each frame."""
-    decoyed: list[Spot]
-    """The spots that the first frame has with calipers in a random place."""
+    decoyed: list[list[Spot]]
+    """The same, had each frame calipers in a random place."""
     opinions: Sequence[float]
 
     def score(self, calibration: Calibration, decoy: bool = False) -> float:
-        frames = [self.decoyed, *self.spots[1:]] if decoy else self.spots
+        frames = self.decoyed if decoy else self.spots
         return max(
             max(calibration.scores(spots, self.bag.organ, opinion))
             for spots, opinion in zip(frames, self.opinions, strict=True)
@@ -151,6 +151,9 @@ def _score(
 ) -> _Scored:
     maps, calipers = finder.maps(bag.features()).numpy(), bag.calipers.numpy()
     spots = [find_spots(own, calipers[calipers[:, 0] == view, 1:]) for view, own in enumerate(maps)]
+    return _Scored(bag, spots, [find_spots(own, _random_box(rng)) for own in maps], opinions)
+
+
+def _random_box(rng: np.random.Generator) -> np.ndarray:
     centre, half = rng.uniform((0.2, 0.2), (0.8, 0.7)), rng.uniform((0.04, 0.05), (0.15, 0.17))
-    decoyed = find_spots(maps[0], np.r_[centre - half, centre + half][None])
-    return _Scored(bag, spots, decoyed, opinions)
+    return np.r_[centre - half, centre + half][None]
