@@ -89,8 +89,9 @@ class Accounts:
         roles: Collection[str] | None = None,
         password: str | None = None,
         disabled: bool | None = None,
+        own_session: str = "",
     ) -> Account:
-        """What is not given stays. A new password, or disabling, ends the account's sessions."""
+        """What is not given stays. A new password, or disabling, ends all but `own_session`."""
         name = self.named(name).name
         given = {
             "full_name": None if full_name is None else _checked_full_name(full_name),
@@ -105,7 +106,8 @@ class Accounts:
                     shown = "new password" if column == "password" else f"{column} = {value}"
                     self._audit.record(by, "account_changed", detail=f"{name}: {shown}")
             if password or disabled:
-                db.execute("DELETE FROM sessions WHERE account = ?", (name,))
+                query = "DELETE FROM sessions WHERE account = ? AND digest != ?"
+                db.execute(query, (name, _digest(own_session)))
         return self.named(name)
 
     def verify(self, name: str, password: str) -> Account | None:

@@ -30,13 +30,11 @@ def log_out(request: Request, response: Response, room: Room) -> None:
 
 
 @router.put("/password", status_code=204)
-def change_password(
-    passwords: bodies.NewPassword, request: Request, response: Response, room: Room, who: Who
-) -> None:
+def change_password(passwords: bodies.NewPassword, request: Request, room: Room, who: Who) -> None:
     """The account's other sessions end."""
-    account = room.logins.check(who.name, passwords.old, _address(request))
-    room.archive.accounts.change(who.name, who.name, password=passwords.new)
-    _set_cookie(request, response, room.archive.accounts.start_session(account))
+    room.logins.check(who.name, passwords.old, _address(request))
+    own = request.cookies.get(COOKIE, "")
+    room.archive.accounts.change(who.name, who.name, password=passwords.new, own_session=own)
 
 
 def _address(request: Request) -> str:

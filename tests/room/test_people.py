@@ -87,10 +87,17 @@ def test_sessions_end(api):
         assert is_in(**polled_only)
         age("active", 20)
         assert is_in() == stays
+
+    def change_the_password_elsewhere():
+        api.cookies.clear()
+        log_in(api, "signer")
+        api.put("/api/password", json={"old": PASSWORD, "new": PASSWORD}).raise_for_status()
+        assert is_in()
+
     for end in (
         lambda: age("started", 12 * 60),
         lambda: api.delete("/api/session"),
-        lambda: api.put("/api/password", json={"old": PASSWORD, "new": PASSWORD}),
+        change_the_password_elsewhere,
         lambda: api.archive.accounts.change("test", "signer", disabled=True),
     ):
         cookie = f"{COOKIE}={log_in(api, 'signer').cookies[COOKIE]}"
