@@ -205,11 +205,18 @@ class _Exam:
         unknown = LESION in self.findings and not self.side
         return (None, "left", "both") if unknown else (self.side,)
 
+    @property
+    def _on_both_sides(self) -> bool:
+        """Whether lesions on both sides are likelier than not, given that there is one."""
+        left, right = (self.probabilities.get(f"{LESION}_{side}", 0) for side in SIDES)
+        return left + right > 1.5 * self.probabilities.get(LESION, 1)
+
     @cached_property
     def _options(self) -> list[tuple[str, list[Mention]]]:
         """For each finding, and each lesion that is surely another one, the ways to state it."""
         composer, options = self.composer, []
-        topics, views = composer.topics(self.findings), distinct_lesions(self.lesions)
+        topics = composer.topics(self.findings)
+        views = distinct_lesions(self.lesions, self.side not in SIDES and self._on_both_sides)
         kinds = [topic for topic in topics if topic == LESION or topic in composer.lesion_kinds]
         for topic in topics:
             subjects: list[tuple[Lesion | None, tuple[int, ...]]] = [(None, ())]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from curdnet_cli.drafting.composer_rendering import Mention
 from curdnet_cli.drafting.phrasebook import LESION, Statement, without_sides
@@ -12,12 +12,14 @@ from curdnet_cli.text.wording import replace_all, shipped_wording
 
 _CLOCK = re.compile(r"(\d\d?)(?::00|:(30))?")
 _POSITION = re.compile("_Loc_")
+_USUAL_SHARE = 0.25
 
 
-def distinct_lesions(lesions: Sequence[Lesion]) -> list[tuple[int, ...]]:
+def distinct_lesions(lesions: Sequence[Lesion], both_sides: bool) -> list[tuple[int, ...]]:
     """The lesions' indices, grouped by what may be views of one lesion, its best view first.
 
-    Two boxes are two lesions only in one frame, or with different sides or positions.
+    Two boxes are two lesions only in one frame, or with different sides or positions, or where
+    the model finds lesions on `both_sides` likely and one box has no side.
     """
 
     def differ(a: Lesion, b: Lesion) -> bool:
@@ -35,6 +37,8 @@ def distinct_lesions(lesions: Sequence[Lesion]) -> list[tuple[int, ...]]:
                 break
         else:
             groups.append([index])
+    if both_sides and len(groups) == 1 and len(lesions) > 1 and not lesions[groups[0][-1]].side:
+        groups.append([groups[0].pop()])
     return sorted(map(tuple, groups), key=min)
 
 
@@ -75,6 +79,7 @@ class StatementWriter:
             and (findings == set(statement.findings) or topic != LESION)
             and findings.issuperset(statement.findings)
             and settled.isdisjoint(statement.denies)
+            and (findings != {LESION} or self._plain_lesions_are_usual)
         ]
         descriptors: dict[str, str] = {}
         if topic in own.findings:
@@ -88,6 +93,13 @@ class StatementWriter:
             for text, learned in texts
             if not self._conflicts(text, descriptors)
         ]
+
+    @cached_property
+    def _plain_lesions_are_usual(self) -> bool:
+        """Where most lesions are cysts, the wording of the others tells of rare kinds."""
+        told = [s for s in self.statements if (s.topic, s.conclusion) == (LESION, False)]
+        plain = sum(s.patients for s in told if set(s.findings) == {LESION})
+        return plain >= _USUAL_SHARE * sum(s.patients for s in told)
 
     def conclusion(self, topic: str, body: Sequence[Mention], findings: frozenset[str]) -> Mention:
         """A conclusion repeats its statement, and adds no descriptor or finding to it."""

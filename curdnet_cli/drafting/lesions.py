@@ -16,6 +16,7 @@ from curdnet_cli.model.finder import LesionFinder
 from curdnet_cli.model.finder_frames import read_tissue, resized
 from curdnet_cli.model.finder_opinion import SecondOpinion, no_opinion
 from curdnet_cli.model.finder_spots import find_spots, overlap, spot_features
+from curdnet_cli.model.threads import map_in_threads
 
 FRAMES_PER_SECOND = 3  # of a loop, so that a lesion that shows for a second is seen three times
 _LONGEST_GAP = 2 * FRAMES_PER_SECOND  # swept frames for which a lesion may fade and stay the same
@@ -73,7 +74,8 @@ def sweep(images: Sequence[Path], mask: Box | None) -> Iterator[Frame]:
 def search_frames(
     finder: LesionFinder, frames: Iterable[Frame], organ: str, opinion: SecondOpinion = no_opinion
 ) -> LesionSearch:
-    return decide(finder, [score_frame(finder, frame, organ, opinion) for frame in frames], organ)
+    scored = map_in_threads(lambda frame: score_frame(finder, frame, organ, opinion), frames)
+    return decide(finder, list(scored), organ)
 
 
 def score_frame(

@@ -20,7 +20,7 @@ from curdnet_cli.training.finder_views import Bag, LabelledExam
 _OPINION_WEIGHTS = (0.0, 0.5, 1.0)
 _BONUSES = (2.0, 1.5, 1.0, 0.5, 0.0)
 _DECOY_ALARMS = 0.02  # of normal exams, that calipers on a random spot may turn into a lesion
-_TISSUE_ALARMS = 0.14  # of normal frames, where the tissue decides alone
+_TISSUE_ALARMS = 0.13  # of normal frames, where the tissue decides alone
 _UNFAMILIAR_ALARMS = 0.03
 _LONG_EXAM = 6  # times the usual number of frames
 _KEPT = 0.98  # of the stated lesions, that must survive in such an exam

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -20,6 +21,7 @@ from curdnet_cli.imaging.images import Box, read_frames
 from curdnet_cli.model.finder import CELLS, TissueEncoder
 from curdnet_cli.model.finder_frames import Tissue, read_tissue, resized
 from curdnet_cli.model.finder_opinion import SecondOpinion
+from curdnet_cli.model.threads import map_in_threads
 from curdnet_cli.progress import Progress
 from curdnet_cli.storage import files
 from curdnet_cli.storage.cache import cache_folder
@@ -93,21 +95,22 @@ class ViewStore:
                 sample.append(example)
                 images = example.case.images if isinstance(example, LabelledExam) else [example]
                 frames += min(len(images), _MOST_FRAMES)
-        for example in self._progress.track(sample, len(sample), "Viewing val for lesions"):
-            self._bag(example, None)
+        made = map_in_threads(lambda example: self._bag(example, None), sample)
+        for _ in self._progress.track(made, len(sample), "Viewing val for lesions"):
+            pass
         return [self._bag(example, None) for example in sample]
 
     def opinions(self, val: Sequence[Bag], opinion: SecondOpinion) -> list[list[float]]:
         """For each view of each bag that `validation` gave. Outlined scans get none."""
-        return [
-            [
-                opinion(without_calipers(frame, find_marks(frame)), bag.organ)
-                for frame in _first_frames(_paths(bag.example), self._mask)
-            ]
-            if isinstance(bag.example, LabelledExam)
-            else [0.0]
-            for bag in self._progress.track(val, len(val), "Calibrating the lesion finder")
-        ]
+
+        def ask(bag: Bag) -> list[float]:
+            if isinstance(bag.example, OutlinedScan):
+                return [0.0]
+            frames = _first_frames(_paths(bag.example), self._mask)
+            return [opinion(without_calipers(f, find_marks(f)), bag.organ) for f in frames]
+
+        asked = map_in_threads(ask, val)
+        return list(self._progress.track(asked, len(val), "Calibrating the lesion finder"))
 
     def augmented(
         self, exams: Sequence[LabelledExam], scans: Sequence[OutlinedScan], views: int
@@ -126,10 +129,11 @@ class ViewStore:
         order = self._shuffled(examples)
         turns = [(example, turn) for turn in range(_MOST_ROUNDS) for example in order]
         used = made = 0
-        for wanted in self._progress.track(range(views), views, label):
-            if made <= wanted and used < len(turns):
-                made += len(self._bag(*turns[used]).codes)
-                used += 1
+        with closing(map_in_threads(lambda turn: len(self._bag(*turn).codes), turns)) as counts:
+            for wanted in self._progress.track(range(views), views, label):
+                if made <= wanted and used < len(turns):
+                    made += next(counts)
+                    used += 1
         # They are read back afterwards. Kept as they are made, they would lie scattered among the
         # encoder's freed blocks, and take five times their size in memory.
         return [self._bag(*turn) for turn in turns[:used]]

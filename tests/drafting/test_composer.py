@@ -88,7 +88,7 @@ def test_the_reader_finds_the_settled_findings_and_no_more(chosen, boxes, side, 
     settled = data.draw(st.sets(st.sampled_from(statable(organ))))
     settled = settled | {"lesion"} if boxes else settled - {"lesion"} - composer.needs_lesion(organ)
     draft = composer.compose(organ, settled | {"postoperative"}, {}, boxes, side)
-    sides = {boxes[views[0]].side or side for views in distinct_lesions(boxes)} - {None}
+    sides = {boxes[views[0]].side or side for views in distinct_lesions(boxes, False)} - {None}
     sides = {"left", "right"} if side == "both" else sides
 
     def expected(sides):
@@ -179,6 +179,23 @@ def test_boxes_are_several_lesions_only_where_they_cannot_be_views_of_one():
     assert nodules(lesion("a.png"), lesion("b.png")) == 1
     assert nodules(lesion("a.png"), lesion("a.png")) == 2
     assert nodules(lesion("a.png", side="left"), lesion("b.png", side="right")) == 2
+
+
+@pytest.mark.parametrize(
+    ("right", "side", "count"), [(0.8, None, 2), (0.4, None, 1), (0.8, "left", 1)]
+)
+def test_a_box_with_no_side_is_another_lesion_where_both_sides_are_likely(right, side, count):
+    chances = {"lesion": 0.9, "lesion_left": 0.9, "lesion_right": right}
+    boxes = lesion("a.png", side="left"), lesion("b.png")
+    draft = text(plain("en").compose("thyroid", {"lesion"}, chances, boxes, side))
+    assert draft.count("is a nodule") == count and ("_Side_" in draft) == (count == 2)
+
+
+def test_a_rare_kinds_wording_is_not_given_to_a_lesion_of_no_known_kind():
+    cyst, bright = "There is a cyst in the liver.", "There is a hyperechoic mass in the liver."
+    for cysts, borrowed in (20, False), (3, True):
+        composer, _ = learned(as_cases("liver", [cyst] * cysts + [bright] * 3))
+        assert ("hyperechoic" in text(composer.compose("liver", {"lesion"}, {}))) == borrowed
 
 
 def test_the_history_is_the_clinicians_own_words():
