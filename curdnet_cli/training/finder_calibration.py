@@ -18,7 +18,7 @@ from curdnet_cli.progress import Progress
 from curdnet_cli.training.finder_views import Bag, LabelledExam
 
 _OPINION_WEIGHTS = (0.0, 0.5, 1.0)
-_BONUSES = (2.0, 1.5, 1.0, 0.5, 0.0)
+_BONUSES = (1.0, 0.5, 0.0)  # at 2, over a tenth of normal exams fall for drawn calipers
 _DECOY_ALARMS = 0.02  # of normal exams, that calipers on a random spot may turn into a lesion
 _TISSUE_ALARMS = 0.13  # of normal frames, where the tissue decides alone
 _UNFAMILIAR_ALARMS = 0.03
@@ -90,11 +90,11 @@ def _fit_calibration(scored: Sequence[_Scored]) -> Calibration:
     if len({item.bag.lesion for item in exams}) < 2:
         exams = list(scored)
     normal = [item for item in exams if not item.bag.lesion]
-    # A few normal exams cannot show that calipers or CURDNet's opinion can be trusted.
+    # A few normal exams cannot show that CURDNet's opinion can be trusted.
     enough = len(normal) >= 5 * _FEW
     weighed = (_fit_curves(exams, Calibration(opinion_weight=w)) for w in _OPINION_WEIGHTS)
     best = min(weighed, key=lambda one: _log_loss(exams, one)) if enough else Calibration()
-    for bonus in _BONUSES if enough else _BONUSES[-3:]:
+    for bonus in _BONUSES:
         fitted = _fit_curves(exams, best.model_copy(update={"caliper_bonus": bonus}))
         fooled = sum(item.margin(fitted) < 0 <= item.margin(fitted, True) for item in normal)
         if fooled <= _DECOY_ALARMS * len(normal):
