@@ -100,3 +100,15 @@ def test_an_archive_keeps_its_case_whole(stored):
         assert before.items() <= archive.case(before["id"]).items()
         assert [path.is_file() for path in archive.image_paths(before["id"])] == [True, True]
         assert archive.deletions(10, 0)["total"] == 1
+
+
+def test_a_bundle_with_a_finder_and_a_phrasebook_drafts_as_it_did():
+    stored = Path(__file__).with_name("v2")
+    model = curdnet_cli.load(stored / "model")
+    for name, before in read_json(stored / "drafts.json").items():
+        draft = model.generate([stored / "exams" / name])
+        assert draft.report == before["report"]
+        boxes = [edge for lesion in draft.lesions for edge in lesion.box]
+        assert boxes == pytest.approx([edge for box in before["boxes"] for edge in box], abs=4)
+        chances = {finding.finding: finding.probability for finding in draft.findings}
+        assert chances["lesion"] == pytest.approx(before["probability"], abs=0.01)
