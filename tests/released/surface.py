@@ -37,7 +37,8 @@ def missing(found, *sources):
 
     A list that is empty this time, or a null, cannot show its keys, and is taken to have them.
     """
-    recorded = (Path(__file__).with_name("v1") / "surface.txt").read_text("utf-8").splitlines()
+    files = sorted(Path(__file__).parent.glob("v*/surface.txt"))
+    recorded = [line for file in files for line in file.read_text("utf-8").splitlines()]
     wanted = [line for line in recorded if line.partition(": ")[0] in sources]
     assert {line.partition(": ")[0] for line in wanted} == set(sources)
     hollow = tuple(line[:-1] + end for line in found if line.endswith("?") for end in ".[")

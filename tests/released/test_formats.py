@@ -2,7 +2,8 @@
 
 `v1/` was made from simulated scans. It holds a tiny model's run, a bundle that was trained with
 `lexicon.toml` and exported without its bank, the checkpoint of a training that was stopped after
-its first epoch, and two archives. `surface.txt` lists what programs could rely on.
+its first epoch, and two archives. `v2/` has a bundle with a lesion finder and its drafts, and `v2/`
+and `v3/` have an archive each. Each `surface.txt` lists what programs could rely on from then on.
 """
 
 import shutil
