@@ -41,12 +41,11 @@ class Cli:
 
     def __call__(self, *args, ok=True, env=None, **kwargs):
         arguments = [*map(str, args)]
-        # Libraries read their variables when they are imported, so `env` needs a fresh Python.
-        if env or kwargs.keys() - {"cwd"}:
+        if (env or {}).keys() - forked.KNOWN_VARIABLES or kwargs.keys() - {"cwd"}:
             kwargs |= {"env": os.environ | (env or {}), "capture_output": True, "encoding": "utf-8"}
             done = subprocess.run([*CURDNET, *arguments], **kwargs)
         else:
-            done = forked.run(arguments, **kwargs)
+            done = forked.run(arguments, env=env, **kwargs)
         assert "Traceback" not in done.stderr, done.stderr
         assert (done.returncode == 0) == ok, done.stdout + done.stderr
         return done
@@ -100,8 +99,7 @@ def trained_run(cli, simulated_table, common_folder):
 
 
 def kill_when(arguments, happened):
-    with subprocess.Popen([*CURDNET, *map(str, arguments)], stderr=subprocess.DEVNULL) as process:
+    with forked.started(arguments) as (process, _):
         while not happened():
-            assert process.poll() is None, "training ended before it could be killed"
+            assert process.is_alive(), "training ended before it could be killed"
             time.sleep(0.002)
-        process.kill()

@@ -218,12 +218,12 @@ def test_another_site_is_warned_of_cases_the_model_has_seen(
 ):
     cli("index-dataset", simulated_table, "--seed", "5", "--run", tmp_path)
     done = cli(
-        "generate", "--split", "test", "--model", trained_run / "model", "--run", tmp_path, "--json"
+        "generate", "--split", "val", "--model", trained_run / "model", "--run", tmp_path, "--json"
     )
     trained = {case.id for case in read_dataset(Run(trained_run)).split("train")}
-    expected = trained & {case.id for case in read_dataset(Run(tmp_path)).split("test")}
+    expected = trained & {case.id for case in read_dataset(Run(tmp_path)).split("val")}
     assert set(json.loads(done.stdout)["trained_on"]) == expected != set()
-    assert f"trained on images of {len(expected)} test cases" in done.stderr
+    assert f"trained on images of {len(expected)} val cases" in done.stderr
 
 
 def test_retrieval_by_images_and_by_text(cli, model, trained_run, cases):

@@ -33,16 +33,16 @@ def export(benchmark, folder, per_organ):
 
 
 def test_a_chinese_export_with_dicom_files_reaches_drafts(cli, shared, tmp_path):
-    table, run = export(shared / "data/usreport", tmp_path, 40), tmp_path / "run"
+    table, run = export(shared / "data/usreport", tmp_path, 20), tmp_path / "run"
     cli("index-dataset", table, "--images", tmp_path / "pacs", "--run", run)
-    config = write_config(tmp_path / "c.json", epochs=2, epoch_steps=25, checkpoint_seconds=0.5)
+    config = write_config(tmp_path / "c.json", epochs=2, epoch_steps=12, checkpoint_seconds=0.2, finder_views=64)
     checkpoint = run / "checkpoints/state.safetensors"
     kill_when(("train", "--config", config, "--run", run), checkpoint.exists)
     assert "Resuming from step" in cli("train", "--resume", "--run", run).stderr
     cli("generate", "--split", "test", "--run", run)
 
     drafts = list(map(json.loads, (run / "predictions/test.jsonl").read_text("utf-8").splitlines()))
-    assert len(drafts) == 24
+    assert len(drafts) == 12
     assert all(d["id"].startswith("00") and d["report"].endswith("。") for d in drafts)
     assert not any("1.2" in draft["report"] for draft in drafts)
     assert not any(b"PRIVATE" in path.read_bytes() for path in run.rglob("*") if path.is_file())

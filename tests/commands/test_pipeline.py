@@ -14,7 +14,7 @@ from tests.released import surface
 
 def test_the_demo_runs_with_no_hub_and_a_second_run_skips_it_all(cli, tmp_path):
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "no-hub")}
-    arguments = ("demo", "--cases", "120", "--language", "zh", "--run")
+    arguments = ("demo", "--cases", "90", "--language", "zh", "--run")
     done = cli(*arguments, tmp_path / "run", env=offline)
     assert "simulated" in done.stdout and "random weights" in done.stdout
     assert "Truth" in done.stdout

@@ -99,8 +99,7 @@ def test_training_again_keeps_the_model(cli, trained, tmp_path):
 def test_a_mistake_leaves_the_run_as_it_was(cli, trained, tmp_path, settings, message):
     before, config = contents(trained), write_config(tmp_path / "c.json", **settings)
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "no-hub")}
-    env = offline if settings.get("pretrained") else None  # a fresh Python is slow to start
-    assert message in cli.error("train", "--run", trained, "--config", config, env=env)
+    assert message in cli.error("train", "--run", trained, "--config", config, env=offline)
     assert contents(trained) == before
 
 
@@ -151,7 +150,7 @@ def test_init_learns_new_words_and_organs(cli, trained_run, tmp_path):
     table = simulate(tmp_path / "site", 90, seed=0)
     table.write_text(table.read_text("utf-8").replace("liver", "spleen"), "utf-8")
     run, config = tmp_path / "run", tmp_path / "c.toml"
-    config.write_text("epochs = 2\nfinder_epochs = 2\n")
+    config.write_text("epochs = 2\nepoch_steps = 25\nfinder_views = 64\n")
     cli("index-dataset", table, "--seed", "3", "--run", run)
     done = cli("train", "--init", trained_run / "model", "--config", config, "--run", run)
     assert "--init was trained on images of" in done.stderr

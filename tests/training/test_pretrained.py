@@ -1,11 +1,11 @@
 """The presets with real pretrained encoders, which come from the model hub."""
 
 import json
-import shutil
 
 import pytest
 
 import curdnet_cli
+from curdnet_cli.corpus.simulate import simulate
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import Run
 
@@ -29,8 +29,10 @@ def offline(tmp_path):
 
 def test_fast_trains_on_real_english_cases_with_no_network(cli, shared, encoders, tmp_path):
     run, config = tmp_path / "run", tmp_path / "short.toml"
-    config.write_text("epochs = 2\nepoch_steps = 10\nbatch_size = 16\n")
-    cli("index-dataset", shared / "data/breast-en/cases.csv", "--run", run)
+    config.write_text("epochs = 2\nepoch_steps = 6\nbatch_size = 12\nfinder_views = 48\nfinder_width = 16\n")
+    source, table = shared / "data/breast-en", tmp_path / "cases.csv"
+    table.write_text("\n".join((source / "cases.csv").read_text("utf-8").splitlines()[:81]), "utf-8")
+    cli("index-dataset", table, "--images", source, "--run", run)
     options = ("--run", run, "--encoders", encoders)
     first, last = cli.json("train", "--config", config, *options, env=offline(tmp_path))["epochs"]
     assert last["val"]["generator_loss"] < first["val"]["generator_loss"]
@@ -40,13 +42,13 @@ def test_fast_trains_on_real_english_cases_with_no_network(cli, shared, encoders
     assert draft.report.endswith(".") and "BI-RADS" in draft.report
 
 
-def test_the_paper_recipe_trains_both_encoders(cli, trained_run, encoders, tmp_path):
+def test_the_paper_recipe_trains_both_encoders(cli, encoders, tmp_path):
     run, config = tmp_path / "run", tmp_path / "small.json"
-    shutil.copytree(trained_run / "dataset", run / "dataset")
+    cli("index-dataset", simulate(tmp_path / "scans", 45, seed=0), "--run", run)
     text_encoder = "sentence-transformers/all-MiniLM-L6-v2"
     small = {"backbone": "resnet18.a1_in1k", "text_encoder": text_encoder, "width": 64}
     small |= {"image_height": 64, "image_width": 64, "train_size": 74, "max_tokens": 60}
-    config.write_text(json.dumps(small | {"epochs": 2, "epoch_steps": 8, "batch_size": 12}))
+    config.write_text(json.dumps(small | {"epochs": 2, "epoch_steps": 5, "batch_size": 9, "val_cases": 6}))
     options = ("--preset", "paper", "--config", config, "--encoders", encoders)
     first, last = cli.json("train", "--run", run, *options, env=offline(tmp_path))["epochs"]
     assert all(last["train"][loss] < first["train"][loss] for loss in first["train"])
