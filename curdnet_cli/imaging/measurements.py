@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import permutations
 
-from curdnet_cli.imaging.calipers import Cross, PixelBox
+from curdnet_cli.imaging.calipers import PixelBox
+from curdnet_cli.imaging.crosses import Cross
 
 Size = tuple[float, ...]
 """One to three lengths in millimetres."""

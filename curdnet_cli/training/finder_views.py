@@ -16,7 +16,7 @@ from torch import Tensor
 
 from curdnet_cli.corpus.cases import Case, OutlinedScan
 from curdnet_cli.corpus.outlines.masks import lesion_mask
-from curdnet_cli.imaging.calipers import draw_calipers, find_marks, paint_out, without_calipers
+from curdnet_cli.imaging.calipers import find_marks, without_calipers
 from curdnet_cli.imaging.images import Box, read_frames
 from curdnet_cli.model.finder import CELLS, TissueEncoder
 from curdnet_cli.model.finder_frames import Tissue, read_tissue, resized
@@ -26,6 +26,7 @@ from curdnet_cli.progress import Progress
 from curdnet_cli.storage import files
 from curdnet_cli.storage.cache import cache_folder
 from curdnet_cli.training.features import read_entry, write_entry
+from curdnet_cli.training.finder_augmentation import augment
 
 _VERSION = 1  # raise it when a view's pixels or targets change
 _MOST_FRAMES = 16  # read of one exam
@@ -159,7 +160,7 @@ class ViewStore:
         views = [(tissue.pixels, outline) for tissue, outline in frames]
         if turn is not None:
             beside = isinstance(example, OutlinedScan) and bool(turn) and rng.random() < 0.25
-            views = [_augmented(*view, rng, may_zoom, beside) for view in views]
+            views = [augment(*view, rng, may_zoom, beside) for view in views]
         rows, columns = self._encoder.grid
         pixels = np.stack([resized(view, self._encoder.size) for view, _ in views])
         features = self._encoder(torch.from_numpy(pixels)).cpu()
@@ -231,57 +232,3 @@ def _exam_frames(
             cv2.ellipse(outline, ellipse, 255, -1)
         frames.append((tissue, outline))
     return frames
-
-
-def _augmented(
-    pixels: np.ndarray, outline: np.ndarray, rng: np.random.Generator, zoom: bool, beside: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """The scan as another scanner might show it, with its outline."""
-    if rng.random() < (0.25 if outline.any() else 0.4):
-        pixels = _with_decoy(pixels, rng)
-    window = _crop(outline, rng, zoom, beside)
-    pixels, outline = pixels[window], outline[window]
-    if rng.random() < 0.5:
-        pixels, outline = pixels[:, ::-1], outline[:, ::-1]
-    scan: np.ndarray = pixels.astype(np.float32) / 255
-    unit = max(scan.shape) / 256
-    if (texture := rng.random()) < 0.2:
-        scan = cv2.GaussianBlur(scan, (0, 0), unit * rng.uniform(0.5, 1.2))
-    elif texture < 0.4:
-        grains = max(2, int(scan.shape[0] / unit / 1.3)), max(2, int(scan.shape[1] / unit / 2.5))
-        speckle = cv2.resize(rng.standard_normal(grains, np.float32), scan.shape[::-1])
-        scan = scan * (1 + rng.uniform(0.05, 0.2) * speckle)
-    depth = np.linspace(-0.5, 0.5, len(scan), dtype=np.float32)[:, None]
-    gain = np.exp(rng.normal(0, 0.12) + rng.normal(0, 0.3) * depth)
-    scan = scan.clip(0) ** float(np.exp(rng.normal(0, 0.22))) * gain
-    return (255 * scan.clip(0, 1)).astype(np.uint8), np.ascontiguousarray(outline)
-
-
-def _with_decoy(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Calipers on a random spot, so that neither a smudge nor a missed cross means a lesion."""
-    drawn = draw_calipers(Image.fromarray(pixels), rng)
-    if rng.random() < 0.3:
-        opacity = rng.uniform(0.4, 1)
-        return cv2.addWeighted(np.asarray(drawn), opacity, pixels, 1 - opacity, 0)
-    ink = cv2.dilate((np.asarray(drawn) != pixels).view(np.uint8), np.ones((3, 3), np.uint8))
-    return np.asarray(paint_out(drawn, ink > 0))
-
-
-def _crop(
-    outline: np.ndarray, rng: np.random.Generator, zoom: bool, beside: bool
-) -> tuple[slice, slice]:
-    """A window that keeps the lesion or, if one is found, that lies `beside` it."""
-    height, width = outline.shape
-    whole = int(outline.sum())
-    for attempt in range(40):
-        across = rng.uniform(0.4, 0.85) if zoom else rng.uniform(0.92, 1)
-        down = min(1, across * rng.uniform(0.9, 1.5)) if zoom else rng.uniform(0.88, 1)
-        x, y = rng.uniform(0, 1 - across), rng.uniform(0, 1 - down) * rng.random()
-        window = np.s_[
-            int(y * height) : int((y + down) * height) + 1,
-            int(x * width) : int((x + across) * width) + 1,
-        ]
-        kept = int(outline[window].sum())
-        if kept == 0 if beside and attempt < 20 else kept >= 0.85 * whole:
-            return window
-    return np.s_[:, :]

@@ -35,7 +35,9 @@ def export(benchmark, folder, per_organ):
 def test_a_chinese_export_with_dicom_files_reaches_drafts(cli, shared, tmp_path):
     table, run = export(shared / "data/usreport", tmp_path, 20), tmp_path / "run"
     cli("index-dataset", table, "--images", tmp_path / "pacs", "--run", run)
-    config = write_config(tmp_path / "c.json", epochs=2, epoch_steps=12, checkpoint_seconds=0.2, finder_views=64)
+    config = write_config(
+        tmp_path / "c.json", epochs=2, epoch_steps=12, checkpoint_seconds=0.2, finder_views=64
+    )
     checkpoint = run / "checkpoints/state.safetensors"
     kill_when(("train", "--config", config, "--run", run), checkpoint.exists)
     assert "Resuming from step" in cli("train", "--resume", "--run", run).stderr

@@ -29,9 +29,13 @@ def offline(tmp_path):
 
 def test_fast_trains_on_real_english_cases_with_no_network(cli, shared, encoders, tmp_path):
     run, config = tmp_path / "run", tmp_path / "short.toml"
-    config.write_text("epochs = 2\nepoch_steps = 6\nbatch_size = 12\nfinder_views = 48\nfinder_width = 16\n")
+    config.write_text(
+        "epochs = 2\nepoch_steps = 6\nbatch_size = 12\nfinder_views = 48\nfinder_width = 16\n"
+    )
     source, table = shared / "data/breast-en", tmp_path / "cases.csv"
-    table.write_text("\n".join((source / "cases.csv").read_text("utf-8").splitlines()[:81]), "utf-8")
+    table.write_text(
+        "\n".join((source / "cases.csv").read_text("utf-8").splitlines()[:81]), "utf-8"
+    )
     cli("index-dataset", table, "--images", source, "--run", run)
     options = ("--run", run, "--encoders", encoders)
     first, last = cli.json("train", "--config", config, *options, env=offline(tmp_path))["epochs"]
@@ -48,7 +52,9 @@ def test_the_paper_recipe_trains_both_encoders(cli, encoders, tmp_path):
     text_encoder = "sentence-transformers/all-MiniLM-L6-v2"
     small = {"backbone": "resnet18.a1_in1k", "text_encoder": text_encoder, "width": 64}
     small |= {"image_height": 64, "image_width": 64, "train_size": 74, "max_tokens": 60}
-    config.write_text(json.dumps(small | {"epochs": 2, "epoch_steps": 5, "batch_size": 9, "val_cases": 6}))
+    config.write_text(
+        json.dumps(small | {"epochs": 2, "epoch_steps": 5, "batch_size": 9, "val_cases": 6})
+    )
     options = ("--preset", "paper", "--config", config, "--encoders", encoders)
     first, last = cli.json("train", "--run", run, *options, env=offline(tmp_path))["epochs"]
     assert all(last["train"][loss] < first["train"][loss] for loss in first["train"])
