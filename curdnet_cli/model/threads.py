@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import torch
+from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -32,7 +33,11 @@ def map_in_threads(
 
     running: deque[Future[Result]] = deque()
     try:
-        with ThreadPoolExecutor(workers, initializer=take_share) as pool:
+        # NumPy's own threads would spin after each product, on the cores that torch needs.
+        with (
+            threadpool_limits(1, "blas"),
+            ThreadPoolExecutor(workers, initializer=take_share) as pool,
+        ):
             for item in items:
                 running.append(pool.submit(function, item))
                 if len(running) > 2 * workers:
