@@ -2,7 +2,7 @@
 
 python -m benchmarks.all DATA OUT [JOB...]
 
-DATA holds usreport/, breast-en/ and outlined/. OUT gets the runs, each job's JSON, and tables.md.
+DATA holds usreport/ and outlined/. OUT gets the runs, each job's JSON, and tables.md.
 """
 
 import sys
@@ -16,7 +16,6 @@ from curdnet_cli.storage import files
 
 def jobs(data: Path, out: Path) -> dict[str, list[Any]]:
     usreport, fast, best = data / "usreport", out / "fast", out / "best"
-    english = data / "breast-en/cases.csv"
     scans = [usreport / f"Thyroid_report/176040_{view}.jpeg" for view in (1, 2)]
     outlined = [part for path in sorted(data.glob("outlined/*/")) for part in ("--outlines", path)]
     preset = ["benchmarks.presets", *outlined, usreport]
@@ -27,7 +26,7 @@ def jobs(data: Path, out: Path) -> dict[str, list[Any]]:
         "speed": ["benchmarks.speed", fast],
         "server": ["benchmarks.server", fast, *scans],
         "hospital": ["benchmarks.hospital", fast],
-        "trust": ["benchmarks.trust", fast, english],
+        "trust": ["benchmarks.trust", fast],
         "best": [*preset, best, "--preset", "best", "--greedy"],
         "fast-resplit": [*preset, out / "fast-resplit", "--resplit", 1],
         "best-resplit": [*preset, out / "best-resplit", "--preset", "best", "--resplit", 1],
@@ -39,6 +38,7 @@ def jobs(data: Path, out: Path) -> dict[str, list[Any]]:
         "winograd": ["benchmarks.winograd"],
         "ranking": ["benchmarks.ranking"],
         "findings": ["benchmarks.findings", usreport],
+        "read-labels": ["benchmarks.read_labels", usreport],
         "read-images": ["benchmarks.read_images"],
     }
 

@@ -6,7 +6,6 @@ from typing import Any
 from curdnet_cli.scoring.scorer import METRICS
 
 ORGANS = ("mammary", "thyroid", "liver")
-COLUMNS = {name: title for name, title in METRICS.items() if name not in ("cider", "findings_mean")}
 Results = Mapping[str, Any]
 
 
@@ -36,8 +35,9 @@ def _table(header: list[str], rows: Iterable[list[str]]) -> str:
 def _published(presets: Results) -> Iterator[str]:
     for organ in ORGANS:
         scored, rows = [preset["metrics"]["organs"][organ] for preset in presets.values()], []
-        for metric, title in COLUMNS.items():
-            best = scored[0]["best_published"][metric]
+        for metric, title in METRICS.items():
+            if not (best := scored[0]["best_published"].get(metric)):
+                continue
             row = [title, f"{_number(best['value'])} {', '.join(best['systems'])}"]
             for scores in scored:
                 gap = scores["best_published"][metric]

@@ -1,17 +1,16 @@
-"""Whether warnings and confidences mean what they say, on val and on scans from elsewhere.
+"""Whether the test drafts' warnings, confidences and lists to check mean what they say.
 
-python -m benchmarks.trust RUN OTHER_SITE_TABLE
+python -m benchmarks.trust RUN
 """
 
 import json
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from benchmarks.measure import curdnet
 from curdnet_cli.run import directory
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import Run
@@ -27,14 +26,14 @@ def alarms(drafts: list[dict[str, Any]]) -> dict[str, int]:
     return {"cases": len(drafts), "any": sum(bool(draft["warnings"]) for draft in drafts), **codes}
 
 
-def measure(path: Path, other_site: Path) -> dict[str, Any]:
+def measure(path: Path) -> dict[str, Any]:
     run, dataset = Run(path), read_dataset(Run(path))
-    curdnet(path, "generate", "--split", "val")
-    val, test = (files.read_jsonl(run.path(directory.predictions(s))) for s in ("val", "test"))
+    drafts = files.read_jsonl(run.path(directory.predictions("test")))
     reader, cases = FindingsReader(dataset.language), {case.id: case for case in dataset.cases}
 
-    sentences, listed, unlisted = [], [], []
-    for draft in val:
+    sentences = []
+    outcomes: dict[str, list[tuple[bool, bool, bool]]] = defaultdict(list)
+    for draft in drafts:
         case = cases[draft["id"]]
         true, clauses = reader.read(case.report, case.organ), set(split_clauses(case.masked))
         text, stated = "", set[str]()
@@ -45,8 +44,9 @@ def measure(path: Path, other_site: Path) -> dict[str, Any]:
             absent = [clause not in clauses for clause in split_clauses(sentence["text"])]
             sentences.append((sentence["confidence"], absent, [name not in true for name in added]))
         to_check = {item["finding"] for item in draft["to_check"]}
-        for name in set(reader.names(case.organ)) - stated:
-            (listed if name in to_check else unlisted).append(name in true)
+        for name in reader.names(case.organ):
+            outcome = name in true, name in stated, name in stated | to_check
+            outcomes[f"{case.organ}/{name}"].append(outcome)
 
     bands = []
     for low, high in pairwise(BANDS):
@@ -61,20 +61,19 @@ def measure(path: Path, other_site: Path) -> dict[str, Any]:
                 "findings_wrong": fmean(wrong) if wrong else None,
             }
         )
-    return {
-        "alarms": {
-            "val": alarms(val),
-            "test": alarms(test),
-            "other_site": alarms(curdnet(path, "generate", other_site).json["drafts"]),
-        },
-        "bands": bands,
-        "left_out": {
-            "listed": len(listed),
-            "listed_true": fmean(listed),
-            "unlisted_true": fmean(unlisted),
-        },
+    findings = {
+        name: {
+            kind: {
+                "sensitivity": fmean(row[place] for row in rows if row[0]),
+                "specificity": fmean(not row[place] for row in rows if not row[0]),
+            }
+            for place, kind in ((1, "stated"), (2, "stated_or_listed"))
+        }
+        for name, rows in outcomes.items()
+        if len({row[0] for row in rows}) == 2
     }
+    return {"alarms": alarms(drafts), "bands": bands, "findings": findings}
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(*map(Path, sys.argv[1:3]))))
+    print(json.dumps(measure(Path(sys.argv[1]))))

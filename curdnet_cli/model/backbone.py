@@ -51,7 +51,8 @@ class Backbone(nn.Module):
             model = timm.create_model(spec.architecture, features_only=True, **timm_options)
             self.lower, self.upper, self.channels = _cut(model, settings)
         self.lower.requires_grad_(False)
-        use_winograd(self.upper)
+        if torch.backends.cpu.get_cpu_capability() != "AVX512":  # there, plain ones are faster
+            use_winograd(self.upper)
         self.to(memory_format=torch.channels_last)
         self._folded: list[nn.Module] = []  # in a list, so that it is no part of the state
 
