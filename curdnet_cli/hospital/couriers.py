@@ -1,9 +1,9 @@
 """Emptying the outbox. Each destination has a thread, so one that is down holds up no other."""
 
 import logging
-import threading
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 
 from curdnet_cli.archive.outbox import Parcel
 from curdnet_cli.archive.store import Archive
@@ -12,6 +12,7 @@ from curdnet_cli.hospital.headers import NO_DETAILS, read_header
 from curdnet_cli.hospital.senders import Attempt, send
 from curdnet_cli.hospital.settings import HospitalSettings
 from curdnet_cli.hospital.signed_report import Document, SignedReport
+from curdnet_cli.worker import Worker
 
 log = logging.getLogger(__name__)
 
@@ -24,39 +25,36 @@ class Couriers:
         self._archive, self._settings, self._ae_title = archive, settings, ae_title
         self.destinations = list(settings.destinations)
         archive.outbox.explain_unknown(self.destinations)
-        self._closed = False
-        self._wakes = {name: threading.Event() for name in self.destinations}
-        self._threads = [
-            threading.Thread(target=self._run, args=(name,), daemon=True) for name in self._wakes
-        ]
-        for thread in self._threads:
-            thread.start()
+        self._pauses = dict.fromkeys(self.destinations, FIRST_PAUSE_SECONDS)
+        self._workers = [Worker(partial(self._step, name)) for name in self.destinations]
+        for worker in self._workers:
+            worker.start()
 
     def wake(self) -> None:
-        for event in self._wakes.values():
-            event.set()
+        for worker in self._workers:
+            worker.wake()
 
     def close(self) -> None:
         """An attempt that is cut short is made again at the next start."""
-        self._closed = True
-        self.wake()
-        for thread in self._threads:
-            thread.join(2)
+        for worker in self._workers:
+            worker.stop()
+        for worker in self._workers:
+            worker.join(2)
 
-    def _run(self, name: str) -> None:
-        pause: float = FIRST_PAUSE_SECONDS
-        while not self._closed:
-            self._wakes[name].clear()
-            try:
-                attempt = self._send_next(name)
-            except Exception as error:  # a full disk may pass, so nothing ends this thread
-                log.warning("The outbox could not be worked on: %r", error)
-                attempt = Attempt("waiting")
-            if attempt and attempt.state != "waiting":
-                pause = FIRST_PAUSE_SECONDS
-            elif not self._closed:
-                self._wakes[name].wait(pause if attempt else None)
-                pause = min(2 * pause, LONGEST_PAUSE_SECONDS) if attempt else pause
+    def _step(self, name: str) -> float | None:
+        try:
+            attempt = self._send_next(name)
+        except Exception as error:  # a full disk may pass, so nothing ends this thread
+            log.warning("The outbox could not be worked on: %r", error)
+            attempt = Attempt("waiting")
+        if attempt is None:
+            return None
+        if attempt.state != "waiting":
+            self._pauses[name] = FIRST_PAUSE_SECONDS
+            return 0
+        pause = self._pauses[name]
+        self._pauses[name] = min(2 * pause, LONGEST_PAUSE_SECONDS)
+        return pause
 
     def _send_next(self, name: str) -> Attempt | None:
         outbox = self._archive.outbox

@@ -1,7 +1,6 @@
 """The reading room's background work: removing old uploads, and indexing older cases."""
 
 import logging
-import threading
 from collections.abc import Callable
 
 from curdnet_cli.archive.arrivals import Arrivals
@@ -10,6 +9,7 @@ from curdnet_cli.archive.outcomes import Outcomes
 from curdnet_cli.archive.store import Archive
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.room.intake import describe_case
+from curdnet_cli.worker import Worker
 
 log = logging.getLogger(__name__)
 
@@ -30,37 +30,34 @@ class Housekeeping:
         self._charset = charset
         self._archive, self._catalogue, self._embed = archive, catalogue, embed
         self._unreadable: set[str] = set()
-        self._wake, self._closed, self._failed = threading.Event(), False, False
-        self._thread = threading.Thread(target=self._run, daemon=True)
-        self._thread.start()
+        self._failed = False
+        self._worker = Worker(self._step)
+        self._worker.start()
 
     def wake(self) -> None:
-        self._wake.set()
+        self._worker.wake()
 
     def close(self) -> None:
-        self._closed = True
-        self._wake.set()
-        self._thread.join()
+        self._worker.stop()
+        self._worker.join()
 
     def waiting_for_embedding(self) -> list[str]:
         waiting = self._catalogue.unembedded() if self._embed else []
         return [case_id for case_id in waiting if case_id not in self._unreadable]
 
-    def _run(self) -> None:
-        while not self._closed:
-            self._failed = False
-            self._attempt(self._archive.folders.sweep)
-            self._attempt(self._describe_older_cases)
-            self._attempt(self._embed_signed_cases)
-            self._attempt(self._digest_older_cases)
-            self._attempt(self._count_outcomes)
-            self._wake.wait(_PAUSE_AFTER_A_FAILURE_SECONDS if self._failed else _PAUSE_SECONDS)
-            self._wake.clear()
+    def _step(self) -> float:
+        self._failed = False
+        self._attempt(self._archive.folders.sweep)
+        self._attempt(self._describe_older_cases)
+        self._attempt(self._embed_signed_cases)
+        self._attempt(self._digest_older_cases)
+        self._attempt(self._count_outcomes)
+        return _PAUSE_AFTER_A_FAILURE_SECONDS if self._failed else _PAUSE_SECONDS
 
     def _attempt(self, job: Callable[..., object], *arguments: object) -> None:
         """A full disk or a lack of memory may pass, so nothing ends this thread."""
         try:
-            if not self._closed:
+            if not self._worker.is_stopped:
                 job(*arguments)
         except Exception as error:
             self._failed = True

@@ -1,7 +1,6 @@
 """Drafting the exams that arrive by DICOM, each once it has been quiet for a while."""
 
 import logging
-import threading
 import time
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,6 +12,7 @@ from curdnet_cli.archive.store import Archive
 from curdnet_cli.drafting.options import DraftOptions
 from curdnet_cli.room.intake import draft_exam
 from curdnet_cli.room.model_queue import ModelQueue
+from curdnet_cli.worker import Worker
 
 if TYPE_CHECKING:
     from curdnet_cli.drafting.drafter import Drafter
@@ -35,17 +35,15 @@ class Reception:
     ) -> None:
         self._drafter, self._catalogue, self._queue = drafter, catalogue, queue
         self._arrivals, self._quiet_seconds = Arrivals(archive), quiet_seconds
-        self._wake, self._closed = threading.Event(), False
-        self._thread = threading.Thread(target=self._run, daemon=True)
-        self._thread.start()
+        self._worker = Worker(self._step)
+        self._worker.start()
 
     def wake(self) -> None:
-        self._wake.set()
+        self._worker.wake()
 
     def close(self) -> None:
-        self._closed = True
-        self._wake.set()
-        self._thread.join()
+        self._worker.stop()
+        self._worker.join()
 
     def draft(self, exam: ExamToDraft, options: DraftOptions) -> bool:
         """Whether the draft was recorded: the exam may have changed in the meantime."""
@@ -58,16 +56,12 @@ class Reception:
             self._catalogue.store_embedding(exam.case_id, embedding)
         return is_recorded
 
-    def _run(self) -> None:
-        while not self._closed:
-            self._wake.clear()
-            try:
-                pause = self._draft_quietest()
-            except Exception as error:  # a full disk may pass, so nothing ends this thread
-                log.warning("A draft could not be recorded, and will be tried again: %r", error)
-                pause = _PAUSE_AFTER_A_FAILURE_SECONDS
-            if not self._closed:
-                self._wake.wait(pause)
+    def _step(self) -> float | None:
+        try:
+            return self._draft_quietest()
+        except Exception as error:  # a full disk may pass, so nothing ends this thread
+            log.warning("A draft could not be recorded, and will be tried again: %r", error)
+            return _PAUSE_AFTER_A_FAILURE_SECONDS
 
     def _draft_quietest(self) -> float | None:
         """How long to pause. One exam at a time, so that a person waits for one at most."""
