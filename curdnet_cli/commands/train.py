@@ -16,6 +16,7 @@ from curdnet_cli.commands.console import (
     print_json,
 )
 from curdnet_cli.commands.terminal import TerminalProgress
+from curdnet_cli.corpus.echodice import STRATEGIES
 from curdnet_cli.model.pretrained import ENCODERS_VARIABLE
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def _use_encoders(folder: Path | None) -> Path | None:
 PresetOption = Annotated[str | None, typer.Option(help="fast (the default), best or paper.")]
 OrgansOption = Annotated[str | None, typer.Option(help="all, or a list such as thyroid,liver.")]
 SamplerOption = Annotated[
-    str | None, typer.Option(help="echodice, echodice-down, random or your own FILE.py:NAME.")
+    str | None, typer.Option(help=f"{', '.join(STRATEGIES)} or your own FILE.py:NAME.")
 ]
 NoMatcherOption = Annotated[bool, typer.Option("--no-matcher", help="Train the generator alone.")]
 BackboneOption = Annotated[str | None, typer.Option(help="A timm model name, or a folder.")]
@@ -73,7 +74,7 @@ def command(
     run: RunOption = DEFAULT_RUN,
     as_json: JsonOption = False,
 ) -> None:
-    """Train ReportMatcher and ReportGenerator together, and write model/."""
+    """Train ReportMatcher and ReportGenerator, then the lesion finder, and write model/."""
     from curdnet_cli.run.directory import Run
     from curdnet_cli.stages.training import train
 

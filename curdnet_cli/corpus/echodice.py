@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 from curdnet_cli.errors import CurdnetError
 
-Strategy = Literal["echodice", "echodice-down", "random"]
+Strategy = Literal["echodice", "echodice-down", "random", "echodice-mild"]
 STRATEGIES = get_args(Strategy)
 DEFAULT_BATCH_SIZE = 30
 DEFAULT_SEED = 0
@@ -26,7 +26,9 @@ class EchoDice:
 
     `echodice` rolls k distinct groups uniformly and draws batch_size / k cases from each.
     `echodice-down` first cuts every group down to the size of the rarest. `random` ignores the
-    groups and k, and so keeps the natural mix. `groups` names the group of each case.
+    groups and k, and so keeps the natural mix. `echodice-mild` lies between the two: it rolls for
+    each case, with a die that is loaded by the square roots of the groups' sizes, and ignores k.
+    `groups` names the group of each case.
     """
 
     def __init__(
@@ -49,14 +51,16 @@ class EchoDice:
         for index, group in enumerate(groups):
             pools.setdefault("" if strategy == "random" else group, []).append(index)
         names = sorted(pools)
-        self.k = 1 if strategy == "random" else _choose_k(k, batch_size, names)
+        by_case = strategy in ("random", "echodice-mild")
+        self.k = None if by_case else _choose_k(k, batch_size, names)
         # Each use of chance has a stream of its own, so none depends on what was drawn before.
         if strategy == "echodice-down":
             rarest, cut = min(map(len, pools.values())), Random(f"{seed} cut")
             pools = {name: cut.sample(pools[name], rarest) for name in names}
 
         self.steps_per_epoch = -(-sum(map(len, pools.values())) // batch_size)
-        share = batch_size // self.k
+        share = 1 if strategy == "echodice-mild" else batch_size // (self.k or 1)
+        self._loads = [len(pools[name]) ** 0.5 for name in names]
         self._decks = [_Deck(pools[name], share, f"{seed} deck {name}") for name in names]
         self._die = Random(f"{seed} die")
         self._turns = [0] * len(names)
@@ -72,13 +76,20 @@ class EchoDice:
         # Every k cases in a row hold each group once, which keeps contiguous shards balanced.
         # Shuffling within those rounds keeps a strided shard from always meeting the same group.
         order = Random(f"{self.seed} order {step}")
-        return [case for cases in zip(*hands, strict=True) for case in order.sample(cases, self.k)]
+        rounds = zip(*hands, strict=True)
+        return [case for cases in rounds for case in order.sample(cases, len(cases))]
 
     def _roll(self) -> None:
-        rolled = self._die.sample(range(len(self._decks)), self.k)
-        self._rolls.append([(group, self._turns[group]) for group in rolled])
+        faces = range(len(self._decks))
+        if self.strategy == "echodice-mild":
+            rolled = self._die.choices(faces, self._loads, k=self.batch_size)
+        else:
+            rolled = self._die.sample(faces, self.k or 1)
+        turns = []
         for group in rolled:
+            turns.append((group, self._turns[group]))
             self._turns[group] += 1
+        self._rolls.append(turns)
 
 
 class _Deck:

@@ -19,6 +19,7 @@ from curdnet_cli.report.figures import FONTS
 TITLES = {
     "echodice": "EchoDice, up-sampling",
     "echodice-down": "EchoDice, down-sampling",
+    "echodice-mild": "EchoDice, mild",
     "random": "Random, the natural mix",
 }
 _BATCHES_PICTURED = 60
@@ -57,7 +58,7 @@ def preview_samplers(
         distinct = Counter(groups[case] for case in set(epoch))
         previews[strategy] = Preview(
             strategy=strategy,
-            k=None if strategy == "random" else dice.k,
+            k=dice.k,
             steps_per_epoch=dice.steps_per_epoch,
             batches=drawn,
             share={name: counts[name] / counts.total() for name in names},
@@ -82,7 +83,7 @@ def draw_batches(path: Path, groups: Sequence[str], previews: Sequence[Preview])
     with rc_context({"font.family": FONTS, "text.parse_math": False}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         heights = [0.11 * max(rows, 6), 0.25 * len(sizes)]
-        figure = Figure(figsize=(11, 2.1 + sum(heights)), layout="constrained")
+        figure = Figure(figsize=(13, 2.1 + sum(heights)), layout="constrained")
         top, bottom = figure.subplots(
             2, len(previews), sharex="row", sharey="row", squeeze=False, height_ratios=heights
         )

@@ -12,12 +12,12 @@ GROUPS = ["mammary"] * 100 + ["thyroid"] * 47 + ["liver"] * 13
 
 
 @st.composite
-def samplers(draw):
+def samplers(draw, strategies=STRATEGIES):
     sizes = draw(st.lists(st.integers(1, 30), min_size=1, max_size=5))
     groups = draw(st.permutations([f"g{i}" for i, size in enumerate(sizes) for _ in range(size)]))
     k = draw(st.integers(1, len(sizes)))
     return groups, {
-        "strategy": draw(st.sampled_from(STRATEGIES)),
+        "strategy": draw(st.sampled_from(strategies)),
         "batch_size": k * draw(st.integers(1, 8)),
         "k": k,
         "seed": draw(st.integers(-5, 2**40)),
@@ -33,7 +33,7 @@ def test_a_batch_depends_on_seed_and_step_alone(sampler, steps):
         assert len(dice.batch(step)) == options["batch_size"]
 
 
-@given(samplers())
+@given(samplers(["echodice", "echodice-down", "random"]))
 def test_groups_are_equal_and_dealt_in_laps_with_no_needless_repeat(sampler):
     groups, options = sampler
     dice = EchoDice(groups, **options)
@@ -42,12 +42,13 @@ def test_groups_are_equal_and_dealt_in_laps_with_no_needless_repeat(sampler):
     sizes = Counter(groups)
     if dice.strategy == "echodice-down":
         sizes = dict.fromkeys(sizes, min(sizes.values()))
-    share = dice.batch_size // dice.k
+    k = dice.k or 1
+    share = dice.batch_size // k
     dealt = {group: [] for group in sizes}
     for step in range(40):
         batch = dice.batch(step)
         counts = Counter(groups[case] for case in batch)
-        assert list(counts.values()) == [share] * dice.k
+        assert list(counts.values()) == [share] * k
         for group in counts:
             hand = [case for case in batch if groups[case] == group]
             assert len(set(hand)) == min(share, sizes[group])
@@ -64,6 +65,15 @@ def test_the_die_is_fair():
     pairs = Counter(tuple(sorted(GROUPS[i] for i in dice.batch(step))) for step in range(3000))
     assert set(pairs) == set(combinations(sorted(set(GROUPS)), 2))
     assert all(900 < count < 1100 for count in pairs.values())
+
+
+def test_the_mild_die_goes_by_square_roots_and_still_deals_in_laps():
+    groups = ["common"] * 90 + ["rare"] * 10
+    dice = EchoDice(groups, strategy="echodice-mild", batch_size=7)
+    drawn = Counter(case for step in range(1000) for case in dice.batch(step))
+    rare = [drawn[case] for case in range(90, 100)]
+    assert sum(rare) / drawn.total() == pytest.approx(1 / 4, abs=0.02)
+    assert max(rare) - min(rare) <= 1
 
 
 def test_seeds_and_laps_differ():
