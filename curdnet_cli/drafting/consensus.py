@@ -1,11 +1,15 @@
 """Consensus (minimum Bayes risk) decoding: the report that agrees best with the likely ones."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from curdnet_cli.drafting.phrasebook import LESION
 from curdnet_cli.model.candidate import ORDERS, Candidate, product
+
+_SIDE_ODDS = 20.0  # a side that is read from a lesion's frame is right about 19 times in 20
+_SUREST = 1e-3  # no source is taken to be certain, so that another can outvote it
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,15 @@ class Pool:
 
     def share_with(self, finding: str) -> float:
         return float(self.weights @ [finding in c.findings for c in self.candidates])
+
+    def given(self, probabilities: Mapping[str, float]) -> "Pool":
+        """Weighted anew, for each finding in turn, so that its share is its probability."""
+        pool = self
+        for name, probability in probabilities.items():
+            ratio = _odds(probability) / _odds(pool.share_with(name))
+            weights = pool.weights * [ratio if name in c.findings else 1 for c in self.candidates]
+            pool = Pool(self.candidates, weights / weights.sum())
+        return pool
 
     def agreement(self, beta: float) -> np.ndarray:
         """Each candidate's expected F-measure against the true report, over words and pairs."""
@@ -46,6 +59,27 @@ class Pool:
         return product((draft.pairs[:, None] == np.concatenate(keys)).astype(float), weights)
 
 
+def with_evidence(
+    probabilities: Mapping[str, float], lesion: float, sides: Collection[str | None]
+) -> dict[str, float]:
+    """CURDNet's probabilities, given the finder's for a lesion and the sides that were read.
+
+    The two networks see the same frames, so their log odds are averaged and not added.
+    """
+    odds = {name: _odds(probability) for name, probability in probabilities.items()}
+    for side in ("left", "right"):
+        if (name := f"{LESION}_{side}") in odds and (side in sides or "both" in sides):
+            odds[name] *= _SIDE_ODDS
+    if LESION in odds:
+        odds[LESION] = (odds.pop(LESION) * _odds(lesion)) ** 0.5  # last, so a pool meets it exactly
+    return {name: value / (1 + value) for name, value in odds.items()}
+
+
+def _odds(probability: float) -> float:
+    bounded = min(max(probability, _SUREST), 1 - _SUREST)
+    return bounded / (1 - bounded)
+
+
 def finding_utilities(
     probabilities: Mapping[str, float], prevalence: Mapping[str, float], weight: float
 ) -> dict[str, float]:
@@ -57,6 +91,6 @@ def finding_utilities(
     utilities = {}
     for name, probability in probabilities.items():
         usual = prevalence[name]
-        gain = probability - usual if name == "lesion" else (probability - (usual + 0.5) / 2) / 2
+        gain = probability - usual if name == LESION else (probability - (usual + 0.5) / 2) / 2
         utilities[name] = weight * gain
     return utilities

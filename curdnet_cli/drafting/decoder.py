@@ -1,19 +1,20 @@
 """Greedy, beam and consensus reports, from the network's encoding of a case."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
 from curdnet_cli.drafting import decoding
-from curdnet_cli.drafting.consensus import Pool, finding_utilities
+from curdnet_cli.drafting.consensus import Pool, finding_utilities, with_evidence
 from curdnet_cli.drafting.encoding import CaseEncoding, padded_tokens
 from curdnet_cli.model.bank import DistinctReports
 from curdnet_cli.model.candidate import Candidate
 from curdnet_cli.model.network import CURDNet
 from curdnet_cli.model.settings import ModelSettings
+from curdnet_cli.model.vocabulary import Words
 from curdnet_cli.text.findings import FindingsReader
 
 
@@ -23,7 +24,12 @@ class Decoded:
     pool: Pool
     probabilities: dict[str, float]
     """The probability of each of the organ's findings."""
-    cut_short: bool
+    unfinished: frozenset[Words]
+    """The reports, of those that could be chosen, that reached the length limit."""
+
+    @property
+    def cut_short(self) -> bool:
+        return self.report.words in self.unfinished
 
 
 @dataclass(frozen=True)
@@ -69,14 +75,28 @@ class ReportDecoder:
                 for name, probability in of_organ(encoding.findings, organ).items()
             }
             if written is None:
-                usual = of_organ(self.prevalence, organ)
-                utilities = finding_utilities(probabilities, usual, settings.findings_weight)
-                report = pool.best(settings.recall_weight, utilities)
-                cut_short = not ended and report.words in map(network.vocabulary.decode, samples[i])
+                report = self._consensus(pool, organ, probabilities)
+                unfinished = [] if ended else samples[i]
             else:
-                report, cut_short = self._candidate(written[i], organ), len(written[i]) == limit
-            choices.append(Decoded(report, pool, probabilities, cut_short))
+                report = self._candidate(written[i], organ)
+                unfinished = [written[i]] * (len(written[i]) == limit)
+            cut = frozenset(map(network.vocabulary.decode, unfinished))
+            choices.append(Decoded(report, pool, probabilities, cut))
         return choices
+
+    def informed(
+        self, decoded: Decoded, organ: str, lesion: float, sides: Collection[str | None]
+    ) -> Decoded:
+        """The consensus, given the finder's probability of a lesion and the sides that are read."""
+        probabilities = with_evidence(decoded.probabilities, lesion, sides)
+        pool = decoded.pool.given(probabilities)
+        report = self._consensus(pool, organ, probabilities)
+        return replace(decoded, report=report, pool=pool, probabilities=probabilities)
+
+    def _consensus(self, pool: Pool, organ: str, probabilities: Mapping[str, float]) -> Candidate:
+        usual = of_organ(self.prevalence, organ)
+        utilities = finding_utilities(probabilities, usual, self.settings.findings_weight)
+        return pool.best(self.settings.recall_weight, utilities)
 
     def _pool(self, encoding: CaseEncoding, organ: str, samples: Sequence[Sequence[int]]) -> Pool:
         drawn = Counter(map(tuple, samples))

@@ -163,6 +163,10 @@ class Drafter:
             sentences, language = composed.sentences, composed.language
             to_check = settled.to_check(composed.findings)
         else:
+            if options.decode == "consensus" and self.finder:
+                sides = {each.side or assessment.side for each in assessment.lesions}
+                lesion = settled.probabilities[LESION]
+                decoded = self.decoder.informed(decoded, organ, lesion, sides)
             report, read = decoded.report, partial(self.decoder.reader.read, organ=organ)
             sentences = confidence.rate_sentences(report, decoded.pool, decoded.probabilities, read)
             to_check = confidence.left_out(report, decoded.probabilities)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from curdnet_cli.drafting.confidence import left_out, rate_sentences
-from curdnet_cli.drafting.consensus import Pool, finding_utilities
+from curdnet_cli.drafting.consensus import Pool, finding_utilities, with_evidence
 from curdnet_cli.model.candidate import Candidate
 
 
@@ -37,6 +37,23 @@ def test_a_repeated_word_counts_as_often_as_the_truth_has_it():
 def test_a_lesion_gains_once_it_is_likelier_than_usual():
     utilities = finding_utilities({"lesion": 0.5, "cyst": 0.2}, {"lesion": 0.4, "cyst": 0.1}, 1)
     assert utilities == pytest.approx({"lesion": 0.1, "cyst": -0.05})
+
+
+def test_a_pool_is_weighted_anew_to_meet_a_probability():
+    given = POOL.given({"lesion": 0.2, "cyst": 0.9})  # no member has a cyst
+    assert given.weights == pytest.approx([0.8, 0.1, 0.1])
+    assert given.best(1, {}) is A
+
+
+def test_the_finder_and_a_side_that_was_read_move_the_probabilities():
+    own = {"lesion": 0.5, "lesion_left": 0.2, "lesion_right": 0.2, "cyst": 0.1}
+    # Odds of 1 and of 9 meet at 3. Odds of 1/4, times 20, are 5.
+    assert with_evidence(own, 0.9, {"left", None}) == pytest.approx(
+        own | {"lesion": 3 / 4, "lesion_left": 5 / 6}
+    )
+    assert with_evidence(own, 0.5, {"both"})["lesion_right"] == pytest.approx(5 / 6)
+    assert with_evidence({"lesion": 0.0}, 1.0, {"left"}) == pytest.approx({"lesion": 0.5})
+    assert with_evidence({}, 0.9, {"left"}) == {}
 
 
 def test_a_sentence_is_doubtful_for_rare_wording_or_an_unlikely_finding():

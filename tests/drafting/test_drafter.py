@@ -1,5 +1,9 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
+from curdnet_cli.drafting.consensus import Pool
 from curdnet_cli.drafting.drafter import Drafter
 from curdnet_cli.drafting.options import DraftOptions
 from curdnet_cli.model.bundle import read_bundle
@@ -22,3 +26,16 @@ def test_a_draft_that_reaches_the_length_limit_says_so(trained_run, decode):
 
     assert "cut_short" in codes(max_tokens=1)
     assert "cut_short" not in codes()
+
+
+def test_where_curdnet_is_undecided_the_finder_decides_the_consensus(trained_run):
+    drafter, options = Drafter.load(trained_run / "model"), DraftOptions(decode="consensus")
+    cases = [c for c in read_dataset(Run(trained_run)).split("test") if c.organ == "thyroid"]
+    exams = drafter.assess([drafter.examine(case.images) for case in cases], options)
+    plainest = sorted(exams, key=lambda exam: exam.settled.probabilities["lesion"])
+    normal, lesion = plainest[0], plainest[-1]
+    pool = Pool([normal.decoded.report, lesion.decoded.report], np.array([0.5, 0.5]))
+    undecided = replace(normal.decoded, pool=pool, probabilities={"lesion": 0.5})
+    drafts = [drafter.write(replace(e, decoded=undecided), options) for e in (normal, lesion)]
+    stated = ["lesion" in drafter.decoder.reader.read(d.report, "thyroid") for d in drafts]
+    assert stated == [False, True]
