@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from curdnet_cli.model.settings import MatcherSettings
 
 _HIDDEN = 256
+_ALIKE = 8  # reports of about one length that go through a trained text encoder together
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,13 @@ class TrainedText(nn.Module):
         self.encoder = encoder
 
     def forward(self, reports: ReportBatch) -> Tensor:
-        inputs = self.encoder.preprocess(reports.texts)
+        # A few reports are several times as long as the rest, and go apart to save padding.
+        order = torch.tensor([len(text) for text in reports.texts]).argsort(stable=True)
+        parts = [self._encode([reports.texts[i] for i in rows]) for rows in order.split(_ALIKE)]
+        return torch.cat(parts)[order.argsort()]
+
+    def _encode(self, texts: list[str]) -> Tensor:
+        inputs = self.encoder.preprocess(texts)
         device = self.encoder.device
         inputs = {k: v.to(device) if isinstance(v, Tensor) else v for k, v in inputs.items()}
         return self.encoder(inputs)["sentence_embedding"]

@@ -3,9 +3,12 @@
 import json
 
 import pytest
+import torch
 
 import curdnet_cli
 from curdnet_cli.corpus.simulate import simulate
+from curdnet_cli.model.matcher import ReportBatch, TrainedText
+from curdnet_cli.model.text_encoder import load_text_encoder
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import Run
 
@@ -63,3 +66,14 @@ def test_the_paper_recipe_trains_both_encoders(cli, encoders, tmp_path):
     assert (run / "model/text-encoder/model.safetensors").read_bytes() != gathered.read_bytes()
     assert "cls" in (run / "model/text-encoder/1_Pooling/config.json").read_text()
     assert len(curdnet_cli.load(run / "model").retrieve(text="a cyst in the liver", k=2)) == 2
+
+
+def test_reports_that_are_encoded_by_length_come_back_in_their_order(encoders):
+    folder = encoders / "sentence-transformers--all-MiniLM-L6-v2"
+    encoder = load_text_encoder(str(folder), torch.device("cpu"), cls_pooling=True)
+    texts = [f"Case {n}." + " A cyst." * (n * 7 % 11) for n in range(11)]
+    with torch.no_grad():
+        together = TrainedText(encoder).eval()(ReportBatch(texts, None, None, None))
+    torch.testing.assert_close(
+        together, encoder.encode(texts, batch_size=1, convert_to_tensor=True), atol=1e-4, rtol=0
+    )
