@@ -29,7 +29,7 @@ ColumnOption = Annotated[
         metavar="ROLE=NAME",
         help="Read a role (id, report, image, folder, organ, procedure, patient, name, split, "
         "accession, line, status, side, history) from this column. Repeatable. "
-        " NAME may be a list with commas, or empty to read none.",
+        "NAME may be a list with commas, or empty to read none.",
     ),
 ]
 ImagesOption = Annotated[

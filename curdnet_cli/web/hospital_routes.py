@@ -1,4 +1,4 @@
-"""The API of the worklist, the outbox and the two logs. docs/hospital.md describes each route."""
+"""The API of the worklist, the outbox and the two logs. docs/api.md describes each route."""
 
 from contextlib import suppress
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""The JSON API. docs/reading-room.md describes each route."""
+"""The JSON API. docs/api.md describes each route."""
 
 from dataclasses import asdict
 from pathlib import Path
