@@ -1,6 +1,7 @@
 """A preset on the whole benchmark from a cold cache: time, memory and test scores.
 
-python -m benchmarks.presets USREPORT RUN [--outlines FOLDER]... [--preset best] [--resplit SEED]
+python -m benchmarks.presets USREPORT RUN [--outlines FOLDER]... [--preset best] [--seed N]
+    [--resplit SEED]
 
 In its JSON, `metrics` are the consensus drafts' scores, and `grounded` the default drafts'.
 """
@@ -43,7 +44,13 @@ def lesion_rule(run: Run, predictions: Path) -> dict[str, float]:
 
 
 def measure(
-    data: Path, run: Path, outlines: list[Path], preset: str, resplit: int | None, greedy: bool
+    data: Path,
+    run: Path,
+    outlines: list[Path],
+    preset: str,
+    seed: int,
+    resplit: int | None,
+    greedy: bool,
 ) -> dict[str, Any]:
     baseline = baseline_epoch_seconds()
     options = [part for path in outlines for part in ("--outlines", path)]
@@ -53,7 +60,7 @@ def measure(
     with tempfile.TemporaryDirectory() as folder:
         step = partial(curdnet, run, cache=Path(folder))
         steps = {"index": step("index-dataset", data, *options)}
-        steps["train"] = step("train", "--preset", preset, "--force")
+        steps["train"] = step("train", "--preset", preset, "--seed", seed, "--force")
         steps["generate test"] = step("generate", "--split", "test")
         result = {
             "lesion_rule": lesion_rule(Run(run), consensus),
@@ -87,5 +94,6 @@ if __name__ == "__main__":
     parser.add_argument("--outlines", type=Path, action="append", default=[])
     parser.add_argument("--greedy", action="store_true", help="score greedy drafts too")
     parser.add_argument("--preset", default="fast")
+    parser.add_argument("--seed", type=int, default=0, help="of the training")
     parser.add_argument("--resplit", type=int, help="the seed of a fresh random split")
     print(json.dumps(measure(**vars(parser.parse_args()))))

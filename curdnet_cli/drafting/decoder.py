@@ -10,7 +10,7 @@ import torch
 from curdnet_cli.drafting import decoding
 from curdnet_cli.drafting.consensus import Pool, finding_utilities, with_evidence
 from curdnet_cli.drafting.encoding import CaseEncoding, padded_tokens
-from curdnet_cli.model.bank import DistinctReports
+from curdnet_cli.model.bank import Bank, DistinctReports
 from curdnet_cli.model.candidate import Candidate
 from curdnet_cli.model.network import CURDNet
 from curdnet_cli.model.settings import ModelSettings
@@ -39,6 +39,8 @@ class ReportDecoder:
     reader: FindingsReader
     prevalence: Mapping[str, float]
     distinct: DistinctReports | None
+    bank: Bank | None = None
+    """A model that is still in training has none yet."""
 
     def likeliest_organ(self, encoding: CaseEncoding) -> str:
         votes = encoding.organs.clamp(min=1e-9).log().sum(dim=0)
@@ -104,8 +106,12 @@ class ReportDecoder:
         weights = np.array(list(drawn.values())) / len(samples)
         matcher, settings = self.network.matcher, self.settings
         if matcher and self.distinct and encoding.embedding is not None:
-            query = encoding.embedding * float(matcher.scale)
-            neighbours, belief = self.distinct.likeliest(query, organ, settings.neighbours)
+            query = encoding.embedding * float(matcher.scale) / settings.neighbour_temperature
+            voters = self.bank if settings.case_weight else None
+            votes = voters.votes(encoding.embedding) if voters else None
+            neighbours, belief = self.distinct.likeliest(
+                query, organ, settings.neighbours, votes, settings.case_weight
+            )
             candidates += neighbours
             share = settings.sample_weight
             weights = np.concatenate([weights * share, belief * (1 - share)])

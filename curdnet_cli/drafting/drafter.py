@@ -85,6 +85,7 @@ class Drafter:
             reader,
             bundle.prevalence,
             bundle.bank.distinct if bundle.bank else None,
+            bundle.bank,
         )
 
     @classmethod

@@ -7,6 +7,8 @@ import numpy as np
 
 from curdnet_cli.model.candidate import Candidate, product
 
+_SHARPNESS = 20.0  # a case's vote falls by a factor of e with each 0.05 of cosine similarity
+
 
 @dataclass(frozen=True)
 class SimilarCase:
@@ -28,20 +30,27 @@ class DistinctReports:
     _rows: dict[str, np.ndarray] = field(default_factory=dict)
 
     def likeliest(
-        self, query: np.ndarray, organ: str, count: int
+        self, query: np.ndarray, organ: str, count: int, votes: np.ndarray | None, share: float
     ) -> tuple[list[Candidate], np.ndarray]:
         """The matcher's belief about the report. `query` is the image's embedding over tau.
 
         A contrastive score estimates how much likelier the images make a report than it is
-        anyway, so it is multiplied by how common the report is.
+        anyway, so it is multiplied by how common the report is. `votes`, from `Bank.votes`, make
+        up `share` of the belief.
         """
         if organ not in self._rows:
             self._rows[organ] = np.flatnonzero(np.array(self.organs) == organ)
         rows = self._rows[organ]
         scores = product(self.embeddings, query)[rows] + np.log(self.counts[rows])
-        best = np.argsort(-scores, kind="stable")[:count]
-        weights = np.exp(scores[best] - scores.max(initial=-np.inf))
-        return [self.candidates[row] for row in rows[best]], weights / max(weights.sum(), 1)
+        belief = _shares(np.exp(scores - scores.max(initial=-np.inf)))
+        if votes is not None:
+            belief = (1 - share) * belief + share * _shares(votes[rows])
+        best = np.argsort(-belief, kind="stable")[:count]
+        return [self.candidates[row] for row in rows[best]], _shares(belief[best])
+
+
+def _shares(weights: np.ndarray) -> np.ndarray:
+    return weights / weights.sum()
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,11 @@ class Bank:
     @cached_property
     def organs(self) -> list[str]:
         return [self.distinct.organs[row] for row in self.report_rows]
+
+    def votes(self, images: np.ndarray) -> np.ndarray:
+        """For each distinct report, how much its cases' images resemble these."""
+        closeness = np.exp(_SHARPNESS * product(self.embeddings, images).astype(float))
+        return np.bincount(self.report_rows, closeness, len(self.distinct.candidates))
 
     def nearest(self, query: np.ndarray, k: int) -> list[SimilarCase]:
         """The cases whose images lie closest to an image's or a text's embedding."""

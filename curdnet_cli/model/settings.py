@@ -121,6 +121,8 @@ class DecodingSettings(SettingsGroup):
     beam_size: int = setting(3, "Beams of beam search.", 1, 64)
     samples: int = setting(8, "The generator's samples, tripled with no neighbours.", 1, 256)
     neighbours: int = setting(64, "The matcher's neighbours in a consensus.", high=1024)
+    neighbour_temperature: float = setting(1.0, "Above 1, their vote is spread wider.", 0.1, 10)
+    case_weight: float = setting(0.0, "The share of it that goes by similar images.", high=1)
     sample_weight: float = setting(0.25, "The samples' share of the vote.", 0.01, 1)
     recall_weight: float = setting(1.5, "The beta of the consensus F-measure.", 0.1, 10)
     findings_weight: float = setting(0.1, "What the findings count for, beside the n-grams.")

@@ -115,7 +115,20 @@ PAPER_METHOD: dict[str, Any] = {
 
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {},
-    "best": {"frozen_stride": 4, "epochs": 8, "patience": 4, "samples": 16, "neighbours": 96},
+    "best": {
+        "image_height": 224,
+        "frozen_stride": 4,
+        "dropout": 0.15,
+        "samples": 16,
+        "neighbours": 192,
+        "neighbour_temperature": 1.5,
+        "case_weight": 0.4,
+        "sampler": "echodice-mild",
+        "train_crop": 0.8,
+        "epochs": 9,
+        "patience": 5,
+        "weight_decay": 0.1,
+    },
     "paper": {
         **PAPER_METHOD,
         "recompute": True,
