@@ -19,6 +19,7 @@ def jobs(data: Path, out: Path) -> dict[str, list[Any]]:
     scans = [usreport / f"Thyroid_report/176040_{view}.jpeg" for view in (1, 2)]
     outlined = [part for path in sorted(data.glob("outlined/*/")) for part in ("--outlines", path)]
     preset = ["benchmarks.presets", *outlined, usreport]
+    ablate = ["curdnet_cli", "ablate", "--seeds", 3, "--epochs", 3, "--run", fast]
     return {
         "fast": [*preset, fast],
         "grounded": ["benchmarks.grounded", fast],
@@ -28,9 +29,12 @@ def jobs(data: Path, out: Path) -> dict[str, list[Any]]:
         "hospital": ["benchmarks.hospital", fast],
         "trust": ["benchmarks.trust", fast],
         "best": [*preset, best, "--preset", "best", "--greedy"],
+        "best-1": [*preset, out / "best-1", "--preset", "best", "--seed", 1],
+        "best-seeds": ["benchmarks.seeds", best, out / "best-1"],
+        "best-trust": ["benchmarks.trust", best, out / "best-1"],
         "fast-resplit": [*preset, out / "fast-resplit", "--resplit", 1],
         "best-resplit": [*preset, out / "best-resplit", "--preset", "best", "--resplit", 1],
-        "ablation": ["curdnet_cli", "ablate", "--seeds", 3, "--epochs", 3, "--run", fast, "--json"],
+        "ablation": [*ablate, "--config", Path(__file__).with_name("ablation.toml"), "--json"],
         "paper": ["benchmarks.subsets", usreport, "paper"],
         "scaling": ["benchmarks.subsets", usreport, "scaling"],
         "index-scaling": ["benchmarks.index_scaling"],

@@ -10,7 +10,11 @@ Results = Mapping[str, Any]
 
 
 def render(results: Results) -> str:
-    presets = {name: results[name] for name in ("fast", "best") if name in results}
+    presets = {
+        name: results[name] | results.get(f"{name}-seeds", {})
+        for name in ("fast", "best")
+        if name in results
+    }
     parts = (
         [*_published(presets), *_findings(presets), *_controls(presets, results)] if presets else []
     )
@@ -100,14 +104,13 @@ def _controls(presets: Results, results: Results) -> Iterator[str]:
 
 
 def _ablation(organs: Results) -> str:
-    metrics = ("bleu1", "bleu4", "meteor", "rouge_l", "findings_mean")
+    metrics = ("bleu4", "meteor", "rouge_l", "findings_mean")
 
     def cell(scores: Results | None) -> str:
         if scores is None:
             return "n/a"
-        test = ""
-        if paired := scores["against_plain"]:
-            test = ", p < 0.01" if paired["p"] < 0.01 else f", p {paired['p']:.2f}"
+        paired = scores["against_plain"]
+        test = f", p {_number(paired['p'])}" if paired else ""
         spread = "" if scores["sd"] is None else f" ±{_number(scores['sd'])}"
         return f"{_number(scores['mean'])}{spread}{test}"
 

@@ -1,6 +1,8 @@
 """Whether the test drafts' warnings, confidences and lists to check mean what they say.
 
-python -m benchmarks.trust RUN
+python -m benchmarks.trust RUN...
+
+Several runs must hold the same cases, and their drafts are counted together.
 """
 
 import json
@@ -26,9 +28,9 @@ def alarms(drafts: list[dict[str, Any]]) -> dict[str, int]:
     return {"cases": len(drafts), "any": sum(bool(draft["warnings"]) for draft in drafts), **codes}
 
 
-def measure(path: Path) -> dict[str, Any]:
-    run, dataset = Run(path), read_dataset(Run(path))
-    drafts = files.read_jsonl(run.path(directory.predictions("test")))
+def measure(runs: list[Run]) -> dict[str, Any]:
+    dataset, artifact = read_dataset(runs[0]), directory.predictions("test")
+    drafts = [draft for run in runs for draft in files.read_jsonl(run.path(artifact))]
     reader, cases = FindingsReader(dataset.language), {case.id: case for case in dataset.cases}
 
     sentences = []
@@ -76,4 +78,4 @@ def measure(path: Path) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(Path(sys.argv[1]))))
+    print(json.dumps(measure([Run(Path(path)) for path in sys.argv[1:]])))
