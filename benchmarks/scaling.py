@@ -1,6 +1,6 @@
-"""Runs on parts of the benchmark: how cost grows with the cases, and a short `paper` training.
+"""How the cost of training and drafting grows with the number of cases.
 
-python -m benchmarks.subsets USREPORT scaling|paper
+python -m benchmarks.scaling USREPORT
 """
 
 import json
@@ -54,21 +54,6 @@ def scaling(data: Path, folder: Path) -> dict[str, Any]:
     }
 
 
-def paper(data: Path, folder: Path) -> dict[str, Any]:
-    run = folder / "run"
-    curdnet(run, "index-dataset", every_nth(data, folder, 60))
-    trained = curdnet(
-        run, "train", "--preset", "paper", "--backbone", "resnet50", "--epochs", 4, cache=folder
-    )
-    cases = len(read_dataset(Run(run)).split("train"))
-    return {
-        "train_cases": cases,
-        "seconds": trained.seconds,
-        "peak_gb": trained.peak_gb,
-    } | trained.json
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        chosen = {"scaling": scaling, "paper": paper}[sys.argv[2]]
-        print(json.dumps(chosen(Path(sys.argv[1]), Path(scratch))))
+        print(json.dumps(scaling(Path(sys.argv[1]), Path(scratch))))
