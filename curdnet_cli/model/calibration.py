@@ -8,8 +8,7 @@ import numpy as np
 CHECK_FROM = 0.3
 _CHECK_ALARMS = 0.11  # of the cases without a finding, that may be asked to check it
 _FEWEST_WITH, _FEWEST_WITHOUT, _LOWEST_CHECK = 5, 50, 0.02
-_IDENTITY = np.array([1.0, 0.0])
-_PRIOR = np.diag([4.0, 1.0])  # holds a finding with few val cases near the head's own answer
+_PULL = (4.0, 1.0)  # holds a finding with few val cases near the head's own answer
 
 
 class FindingCurve(NamedTuple):
@@ -27,7 +26,7 @@ Calibration = Mapping[str, FindingCurve]
 
 def fit_curve(probabilities: np.ndarray, truth: np.ndarray) -> FindingCurve:
     """A rare finding seldom gets likely, so it is listed where it is likelier than usual."""
-    slope, intercept = _fit_platt(probabilities, truth)
+    slope, intercept = (round(x, 4) for x in fit_platt(_logit(probabilities), truth, (1, 0), _PULL))
     without = _sigmoid(slope * _logit(probabilities[truth == 0]) + intercept)
     if truth.sum() < _FEWEST_WITH or len(without) < _FEWEST_WITHOUT:
         return FindingCurve(slope, intercept)
@@ -35,15 +34,25 @@ def fit_curve(probabilities: np.ndarray, truth: np.ndarray) -> FindingCurve:
     return FindingCurve(slope, intercept, round(limit, 4))
 
 
-def _fit_platt(probabilities: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
-    inputs = np.column_stack([_logit(probabilities), np.ones(len(truth))])
-    # Steps by the bound on the Hessian always descend, where Newton's can overshoot.
-    bound = np.linalg.inv(inputs.T @ inputs / 4 + _PRIOR)
-    weights = _IDENTITY.copy()
-    for _ in range(2000):
-        errors = _sigmoid(inputs @ weights) - truth
-        weights -= bound @ (inputs.T @ errors + _PRIOR @ (weights - _IDENTITY))
-    return round(float(weights[0]), 4), round(float(weights[1]), 4)
+def fit_platt(
+    scores: np.ndarray,
+    truth: np.ndarray,
+    prior: tuple[float, float],
+    pull: tuple[float, float],
+    least_slope: float | None = None,
+) -> tuple[float, float]:
+    """The slope and intercept that turn scores into log odds, each drawn towards its prior."""
+    from scipy.optimize import minimize  # slow to import, and drafting never fits
+
+    def cost(line: np.ndarray) -> tuple[float, np.ndarray]:
+        logits, moved = line[0] * scores + line[1], line - prior
+        errors = _sigmoid(logits) - truth
+        loss = (np.logaddexp(0, logits) - truth * logits).sum() + moved @ (pull * moved) / 2
+        return loss, np.array([errors @ scores, errors.sum()]) + pull * moved
+
+    bounds = [(least_slope, None), (None, None)]
+    slope, intercept = minimize(cost, np.array(prior, float), jac=True, bounds=bounds).x.tolist()
+    return slope, intercept
 
 
 def calibrated(probabilities: Mapping[str, float], calibration: Calibration) -> dict[str, float]:

@@ -7,9 +7,8 @@ from statistics import median
 
 import numpy as np
 import torch
-from scipy.optimize import minimize
-from scipy.special import expit
 
+from curdnet_cli.model.calibration import fit_platt
 from curdnet_cli.model.familiarity import conformal_limit
 from curdnet_cli.model.finder import LesionFinder
 from curdnet_cli.model.finder_calibration import Calibration, Curve
@@ -128,15 +127,7 @@ def _fit_curve(exams: Sequence[_Scored], calibration: Calibration, prior: Curve)
     """Platt scaling, drawn towards `prior` where there are few exams."""
     scores = np.array([item.score(calibration) for item in exams])
     labels = np.array([item.bag.lesion for item in exams], float)
-    start = np.array([prior.slope, prior.offset])
-
-    def cost(line: np.ndarray) -> tuple[float, np.ndarray]:
-        logits, moved = line[0] * scores + line[1], line - start
-        errors = expit(logits) - labels
-        loss = (np.logaddexp(0, logits) - labels * logits).sum() + moved @ moved
-        return loss, np.array([errors @ scores, errors.sum()]) + 2 * moved
-
-    slope, offset = minimize(cost, start, jac=True, bounds=[(0.05, None), (None, None)]).x.tolist()
+    slope, offset = fit_platt(scores, labels, (prior.slope, prior.offset), (2, 2), least_slope=0.05)
     # Sensitivity plus specificity is highest where the probability equals the prevalence.
     prevalence = (labels.sum() + 1) / (len(labels) + 2)
     threshold = (math.log(prevalence / (1 - prevalence)) - offset) / slope
