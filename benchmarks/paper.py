@@ -14,8 +14,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from safetensors import safe_open
-
 from benchmarks.measure import CURDNET, curdnet, machine
 from curdnet_cli.run.directory import Run
 from curdnet_cli.training.checkpoint import Checkpoints
@@ -41,9 +39,7 @@ def measure(data: Path, run: Path, backbone: str, minutes: float) -> dict[str, A
         subprocess.run(command, stdout=sys.stderr, timeout=60 * minutes, check=True)
     if not checkpoints.state.exists():
         raise SystemExit("The time was up before the first checkpoint. Give more --minutes.")
-    with safe_open(checkpoints.state, "np") as state:
-        position = json.loads(state.metadata()["position"])
-    return {"machine": machine(), "backbone": backbone, "curve": position["history"]}
+    return {"machine": machine(), "backbone": backbone, "curve": checkpoints.position().history}
 
 
 if __name__ == "__main__":

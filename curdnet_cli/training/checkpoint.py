@@ -48,6 +48,11 @@ class Checkpoints:
         files.check_version(plan.get("format_version"), FORMAT_VERSION, path)
         return plan
 
+    def position(self) -> Position:
+        """Where the last checkpoint stands. Its weights are neither read nor checked."""
+        with safe_open(self.state, "pt") as file:
+            return Position(**json.loads(file.metadata()["position"]))
+
     def begin(self, settings: dict[str, Any], dataset: str) -> None:
         self.clear()
         plan = {"format_version": FORMAT_VERSION, "settings": settings, "dataset": dataset}
@@ -122,7 +127,7 @@ class Checkpoints:
             for i in list(groups)
         }
         optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
-        return Position(**json.loads(metadata["position"])), best
+        return self.position(), best
 
 
 def _read(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
