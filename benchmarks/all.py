@@ -29,6 +29,7 @@ def jobs(data: Path, out: Path) -> dict[str, list[Any]]:
         "hospital": ["benchmarks.hospital", fast],
         "trust": ["benchmarks.trust", fast],
         "best": [*preset, best, "--preset", "best", "--greedy"],
+        "best-grounded": ["benchmarks.grounded", best],
         "best-1": [*preset, out / "best-1", "--preset", "best", "--seed", 1],
         "best-seeds": ["benchmarks.seeds", best, out / "best-1"],
         "best-trust": ["benchmarks.trust", best, out / "best-1"],
