@@ -27,7 +27,7 @@ def jobs(data: Path, out: Path) -> dict[str, list[Any]]:
         "speed": ["benchmarks.speed", fast],
         "server": ["benchmarks.server", fast, *scans],
         "hospital": ["benchmarks.hospital", fast],
-        "trust": ["benchmarks.trust", fast],
+        "fast-trust": ["benchmarks.trust", fast],
         "best": [*preset, best, "--preset", "best", "--greedy"],
         "best-grounded": ["benchmarks.grounded", best],
         "best-1": [*preset, out / "best-1", "--preset", "best", "--seed", 1],

@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import resource
 import statistics
 import subprocess
 import sys
@@ -41,8 +42,11 @@ def timed(command: list[Any], env: Mapping[str, str] | None = None) -> Timed:
         if process.returncode:
             raise SystemExit(f"Failed: {' '.join(map(str, command))}")
         output.seek(0)
-        peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-        return Timed(seconds, peak, output.read().decode())
+        return Timed(seconds, peak_gb(usage), output.read().decode())
+
+
+def peak_gb(usage: resource.struct_rusage) -> float:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def curdnet(run: Path, *arguments: Any, cache: Path | None = None) -> Timed:

@@ -3,18 +3,19 @@
 python -m benchmarks.paper USREPORT RUN [--backbone NAME] [--minutes N]
 
 The training is stopped when the time is up, and a second call goes on with it. The JSON has the
-val curve.
+val curve and the peak memory of this call.
 """
 
 import argparse
 import contextlib
 import json
+import resource
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measure import CURDNET, curdnet, machine
+from benchmarks.measure import CURDNET, curdnet, machine, peak_gb
 from curdnet_cli.run.directory import Run
 from curdnet_cli.training.checkpoint import Checkpoints
 
@@ -24,7 +25,6 @@ epoch_steps = 20
 epochs = 860
 patience = 860
 val_cases = 120
-recompute = false
 """
 
 
@@ -39,7 +39,12 @@ def measure(data: Path, run: Path, backbone: str, minutes: float) -> dict[str, A
         subprocess.run(command, stdout=sys.stderr, timeout=60 * minutes, check=True)
     if not checkpoints.state.exists():
         raise SystemExit("The time was up before the first checkpoint. Give more --minutes.")
-    return {"machine": machine(), "backbone": backbone, "curve": checkpoints.position().history}
+    return {
+        "machine": machine(),
+        "backbone": backbone,
+        "peak_gb": peak_gb(resource.getrusage(resource.RUSAGE_CHILDREN)),
+        "curve": checkpoints.position().history,
+    }
 
 
 if __name__ == "__main__":

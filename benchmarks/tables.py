@@ -15,16 +15,16 @@ def render(results: Results) -> str:
         for name in ("fast", "best")
         if name in results
     }
-    parts = (
-        [*_published(presets), *_findings(presets), *_controls(presets, results)] if presets else []
-    )
+    parts = []
+    if presets:
+        parts += [*_published(presets), *_findings(presets, results), *_controls(presets, results)]
     if "ablation" in results:
         parts += ["### Ablation", _ablation(results["ablation"]["organs"])]
     return "\n\n".join(parts) + "\n"
 
 
-def _number(value: float | None) -> str:
-    return "n/a" if value is None else f"{value:.3f}".lstrip("0")
+def _number(value: float | None, places: int = 3) -> str:
+    return "n/a" if value is None else f"{value:.{places}f}".lstrip("0")
 
 
 def _with_interval(scores: Results, name: str) -> str:
@@ -54,18 +54,28 @@ def _published(presets: Results) -> Iterator[str]:
         yield _table(["Metric", "Best published", *(f"`{name}`" for name in presets)], rows)
 
 
-def _findings(presets: Results) -> Iterator[str]:
+def _findings(presets: Results, results: Results) -> Iterator[str]:
+    def cell(scores: Results | None) -> str:
+        rates = ((scores or {}).get(rate) for rate in ("sensitivity", "specificity"))
+        return " / ".join(_number(rate, 2) for rate in rates)
+
+    columns: dict[str, Results] = {}
+    for name, preset in presets.items():
+        if trust := results.get(f"{name}-trust"):
+            for title, kind in (("stated", "stated"), ("or to check", "stated_or_listed")):
+                columns[f"`{name}`, {title}"] = {f: s[kind] for f, s in trust["findings"].items()}
+        consensus = columns[f"`{name}`, consensus"] = {
+            f"{organ}/{finding}": scores
+            for organ in ORGANS
+            for finding, scores in preset["metrics"]["organs"][organ]["findings"].items()
+        }
     rows = []
-    for organ in ORGANS:
-        scored = [preset["metrics"]["organs"][organ]["findings"] for preset in presets.values()]
-        for name, first in scored[0].items():
-            cells = [
-                f"{_number(s[name]['sensitivity'])} / {_number(s[name]['specificity'])}"
-                for s in scored
-            ]
-            rows.append([organ, f"`{name}`", str(first["support"]), *cells])
+    for key, scores in consensus.items():
+        organ, finding = key.split("/")
+        cells = [cell(column.get(key)) for column in columns.values()]
+        rows.append([organ, f"`{finding}`", str(scores["support"]), *cells])
     yield "### Findings"
-    yield _table(["Organ", "Finding", "Cases", *(f"`{name}`" for name in presets)], rows)
+    yield _table(["Organ", "Finding", "Cases", *columns], rows)
     lesions = []
     for name, preset in presets.items():
         found = [preset["metrics"]["organs"][organ]["findings"]["lesion"] for organ in ORGANS]
