@@ -14,6 +14,13 @@ from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import Run
 from curdnet_cli.storage.spreadsheet import write_csv
 
+ONE_PASS = """
+epochs = 1
+min_epoch_steps = 0
+finder = false
+decode = "consensus"
+"""
+
 
 def every_nth(data: Path, folder: Path, step: int) -> Path:
     """A table of every `step`-th case, in its official split."""
@@ -31,7 +38,7 @@ def every_nth(data: Path, folder: Path, step: int) -> Path:
 
 def scaling(data: Path, folder: Path) -> dict[str, Any]:
     """Index, train for one pass and draft test from a cold cache, on a tenth and on all."""
-    (config := folder / "one-pass.toml").write_text("epochs = 1\nmin_epoch_steps = 0\n")
+    (config := folder / "one-pass.toml").write_text(ONE_PASS)
     sizes = {}
     for step in (10, 1):
         table, run = every_nth(data, folder, step), folder / f"run-{step}"
