@@ -131,8 +131,10 @@ class ViewStore:
         turns = [(example, turn) for turn in range(_MOST_ROUNDS) for example in order]
         used = made = 0
         with closing(map_in_threads(lambda turn: len(self._bag(*turn).codes), turns)) as counts:
-            for wanted in self._progress.track(range(views), views, label):
-                if made <= wanted and used < len(turns):
+            # The work ends when the views are made or the turns run out, whichever comes first.
+            steps = min(views, len(turns))
+            for step in self._progress.track(range(1, steps + 1), steps, label):
+                while made * steps < step * views and used * steps < step * len(turns):
                     made += next(counts)
                     used += 1
         # They are read back afterwards. Kept as they are made, they would lie scattered among the

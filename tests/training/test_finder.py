@@ -186,6 +186,19 @@ def test_an_opinion_lifts_one_spot_and_cannot_hide_plain_tissue():
     assert calibration.scores([Spot((0, 0, 1, 1), 0.1)], ORGAN, None)[0] >= 1
 
 
+@pytest.mark.parametrize(("views", "made"), [(10_000, 24), (5, 5)])
+def test_progress_through_the_views_keeps_pace_with_the_work(finder, exams, views, made):
+    class Totals(Progress):
+        def track(self, items, total, label):
+            totals.append(total)
+            return iter(items)
+
+    totals = []
+    normal = [exam for exam in exams if not exam.lesion][:4]
+    bags = ViewStore(finder.encoder, None, 0, Totals()).augmented(normal, [], views)
+    assert sum(totals) == len(bags) == made
+
+
 def test_an_opinion_counts_only_where_val_shows_it_to_help(finder, tmp_path):
     exams = write_exams(tmp_path, 110, calipers=False)
     # The reports of these exams have nothing to do with their tissue.
