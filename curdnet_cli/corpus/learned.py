@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from curdnet_cli.corpus.entries import Entry, Problem
-from curdnet_cli.errors import CurdnetError
+from curdnet_cli.corpus.cases import Dataset
+from curdnet_cli.corpus.entries import Entry, Problem, some
+from curdnet_cli.errors import CurdnetError, Notice
 from curdnet_cli.progress import Progress
+from curdnet_cli.text.findings import FindingsReader
 from curdnet_cli.text.masking import mask_report
 from curdnet_cli.text.sections import Dropped, Learnable, learnable
 
@@ -50,6 +52,29 @@ def learned_texts(
             "--column report=NAME."
         )
     return learned, problems
+
+
+def lost_lesions(dataset: Dataset, learned: Mapping[str, Learnable]) -> list[Notice]:
+    """A warning for the reports whose only lesion went with a history or a comparison."""
+    reader = FindingsReader(dataset.language)
+
+    @cache
+    def has_lesion(text: str, organ: str) -> bool:
+        return "lesion" in reader.read(text, organ)
+
+    lost = [
+        case.id
+        for case in dataset.cases
+        if learned[case.id].dropped
+        and not has_lesion(case.masked, case.organ)
+        and has_lesion(learned[case.id].written, case.organ)
+    ]
+    message = (
+        "These cases will be learned and scored as having no lesion, because the words that name "
+        f"one were dropped as personal or past: {some(lost, 10)}. If the images show that lesion, "
+        "state it in a sentence of its own, or remove the row."
+    )
+    return [Notice("lesion_dropped", message)] if lost else []
 
 
 def excerpts(learned: Mapping[str, Learnable]) -> list[Excerpt]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from curdnet_cli.text.characters import HAN, fold, has_han
 from curdnet_cli.text.masking import mask_report
 from curdnet_cli.text.names import CREDENTIAL, HONORIFIC, TITLE, name_pattern
+from curdnet_cli.text.operated import without_the_site
 from curdnet_cli.text.terms import ANATOMY, LESION, OBSERVATION
 
 
@@ -125,7 +126,7 @@ _REWRITES = [
         ),
         (
             r"\(?于?(?:患者|病人)?(?:所[指述诉]|自[述诉]|触及)[^，,。;:]{0,6}?处\)?(?=可?见"
-            r"|可?探及)",
+            r"|可?探及|扫查)",
             "",
             "history",
         ),
@@ -190,11 +191,6 @@ def tells_of_the_past(sentence: str) -> bool:
     return _reason(fold(sentence)) is not None
 
 
-def without_the_past(sentence: str) -> str:
-    """The findings that are left of one sentence without all that, or an empty string."""
-    return impersonal(sentence)[0]
-
-
 def impersonal(sentence: str, names: frozenset[str] = frozenset()) -> tuple[str, list[Dropped]]:
     """What is left of one sentence without the person and their past, and what went."""
     dropped: list[Dropped] = []
@@ -235,6 +231,8 @@ def _article(found: re.Match[str]) -> str:
 
 
 def _rewrite(text: str, dropped: list[Dropped]) -> str:
+    text, sites = without_the_site(text)
+    dropped += [Dropped(site, "history") for site in sites]
     for pattern, replacement, reason in _REWRITES:
         for found in reversed(list(pattern.finditer(fold(text)))):
             dropped.append(Dropped(text[found.start() : found.end()].strip(), reason))

@@ -31,6 +31,8 @@ class Learnable:
     text: str
     """Cleaned and masked, in the report's own layout. It is empty if nothing may be learned."""
     dropped: tuple[Dropped, ...]
+    written: str = ""
+    """The sections that `text` was taken from, with nothing left out."""
 
 
 @dataclass(frozen=True)
@@ -71,13 +73,14 @@ def learnable(report: str, names: Iterable[str] = (), sections: Iterable[str] = 
     report = clean_report(report)
     sieve = Sieve.of(report, names)
     dropped: list[Dropped] = []
-    text = ""
+    text = written = ""
     for section in find_sections(report, tuple(sections)):
         whole = report[section.start : section.end]
         heading, body = report[section.start : section.body], report[section.body : section.end]
         kept = ""
         if section.kind in (*OWN, "advice"):
             kept = _join(_kept_sentences(body, section, sieve, dropped))
+            written += whole
         elif whole.strip():
             dropped.append(Dropped(whole.strip(), section.kind))
         if kept.strip():
@@ -85,7 +88,8 @@ def learnable(report: str, names: Iterable[str] = (), sections: Iterable[str] = 
             text += re.sub(r" ?[(（][^()（）]{2,}[)）]", "", heading) + kept
         else:
             text = _with_gap(text, whole)
-    return Learnable(mask_report(_REPEATED_ADVICE.sub(r"\1", text).strip()), tuple(dropped))
+    masked = mask_report(_REPEATED_ADVICE.sub(r"\1", text).strip())
+    return Learnable(masked, tuple(dropped), written)
 
 
 def _kept_sentences(

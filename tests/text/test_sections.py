@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from curdnet_cli.text.judgements import blank_judgements
 from curdnet_cli.text.lending import borrowed, lend_sentences
 from curdnet_cli.text.names import find_names
-from curdnet_cli.text.personal import tells_of_the_past, without_the_past
+from curdnet_cli.text.personal import impersonal, tells_of_the_past
 from curdnet_cli.text.sections import learnable
 
 RIS = """EXAMPLETON GENERAL HOSPITAL
@@ -154,14 +154,46 @@ def test_nothing_planted_is_learned_in_any_layout(order, heading, case, gap):
         ("In this 61 year old with a mastectomy, the skin is normal.", "The skin is normal."),
         ("左侧乳腺切除术后，原区域未见明显占位。", ""),
         ("右乳保乳术后双侧腺体结构紊乱。", "双侧腺体结构紊乱。"),
-        ("切口处见一低回声区，边界清。", ""),
+        ("切口处见一无回声区，边界清。", ""),
+        ("于左乳外侧患者所指处扫查，皮下见一结节。", "于左乳外侧扫查，皮下见一结节。"),
+        ("No mass is seen at the lumpectomy site.", ""),
+        ("A mass is not seen at the lumpectomy site.", ""),
+        ("The mass at the lumpectomy site was excised.", ""),
+        ("There is a cyst, and no mass is seen at the scar.", "There is a cyst."),
+        ("左叶可见一结节，术区未见异常。", "左叶可见一结节。"),
         ("于右乳患者所指处可见一囊肿。", "于右乳可见一囊肿。"),
     ],
 )
 def test_the_past_goes_clause_by_clause(sentence, left):
     assert tells_of_the_past(sentence)
-    assert without_the_past(sentence) == left
+    assert impersonal(sentence)[0] == left
     assert not tells_of_the_past(left)
+
+
+@pytest.mark.parametrize(
+    ("sentence", "left"),
+    [
+        (
+            "A mass lies at the lumpectomy site in the left breast.",
+            "A mass lies in the left breast.",
+        ),
+        ("At the lumpectomy site, there is a solid mass.", "There is a solid mass."),
+        ("In the left mastectomy bed there is a nodule.", "On the left there is a nodule."),
+        ("A nodule is seen in the right thyroid bed.", "A nodule is seen on the right."),
+        ("A mass is seen near the surgical clips, with no flow.", "A mass is seen, with no flow."),
+        ("A mass is seen deep to the scar, suspicious for recurrence.", "A mass is seen."),
+        ("The left lumpectomy cavity contains a mass.", "On the left there is a mass."),
+        ("Thyroid Bed: 6 mm hypoechoic nodule.", "6 mm hypoechoic nodule."),
+        ("A recurrent irregular mass is seen.", "An irregular mass is seen."),
+        ("The transplant liver contains a cyst.", "The liver contains a cyst."),
+        ("切口处见一低回声区，边界清。", "见一低回声区，边界清。"),
+        ("左乳保乳术后，左乳术区皮下可见一结节。", "左乳皮下可见一结节。"),
+        ("於原甲狀腺左葉區可見兩個低回聲結節。", "於甲狀腺左葉區可見兩個低回聲結節。"),
+    ],
+)
+def test_a_lesion_at_an_operated_site_stays_and_the_operation_goes(sentence, left):
+    assert impersonal(sentence)[0] == left
+    assert tells_of_the_past(sentence) and not tells_of_the_past(left)
 
 
 @pytest.mark.parametrize(
