@@ -52,6 +52,9 @@ The axillary lymph nodes are not enlarged. |
 Masses: none. Lymph nodes: normal. |
 Indication: palpable mass. Normal breast tissue. |
 Status post left mastectomy, no recurrent mass. | postoperative
+The biopsy-proven carcinoma at 2 o'clock in the left breast measures 14 mm. | L
+Left breast cancer in 2019, the scar measures 2 cm. |
+左侧乳腺可见癌灶，大小约14mm。 | L
 """
 THYROID = """
 甲状腺两叶回声均匀，没有结节。颈部淋巴结不大。 |
