@@ -56,6 +56,8 @@ def learned_texts(
 
 def lost_lesions(dataset: Dataset, learned: Mapping[str, Learnable]) -> list[Notice]:
     """A warning for the reports whose only lesion went with a history or a comparison."""
+    if not (shortened := [case for case in dataset.cases if learned[case.id].dropped]):
+        return []
     reader = FindingsReader(dataset.language)
 
     @cache
@@ -64,9 +66,8 @@ def lost_lesions(dataset: Dataset, learned: Mapping[str, Learnable]) -> list[Not
 
     lost = [
         case.id
-        for case in dataset.cases
-        if learned[case.id].dropped
-        and not has_lesion(case.masked, case.organ)
+        for case in shortened
+        if not has_lesion(case.masked, case.organ)
         and has_lesion(learned[case.id].written, case.organ)
     ]
     message = (

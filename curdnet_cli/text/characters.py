@@ -43,5 +43,14 @@ def fold(text: str) -> str:
     return text if text.isascii() else text.translate(_FOLDED)
 
 
+def replace_folded(pattern: re.Pattern[str], replacement: str, text: str) -> tuple[str, list[str]]:
+    """`text` with the matches in its folded form replaced, and what stood there, last first."""
+    gone = []
+    for found in reversed(list(pattern.finditer(fold(text)))):
+        gone.append(text[found.start() : found.end()])
+        text = text[: found.start()] + found.expand(replacement) + text[found.end() :]
+    return text, gone
+
+
 def has_han(text: str) -> bool:
     return _HAN.search(text) is not None

@@ -7,7 +7,7 @@ and scored as a normal one.
 import re
 from itertools import pairwise
 
-from curdnet_cli.text.characters import fold
+from curdnet_cli.text.characters import fold, replace_folded
 from curdnet_cli.text.terms import ANATOMY, LESION
 
 _OPERATION = (
@@ -89,9 +89,8 @@ def without_the_site(sentence: str) -> tuple[str, list[str]]:
     for start, end in pairwise(sorted(cuts)):
         clause = sentence[start:end]
         for pattern, replacement in _REWRITES if _states_a_lesion(fold(clause)) else ():
-            for found in reversed(list(pattern.finditer(fold(clause)))):
-                gone.append(clause[found.start() : found.end()].strip(" ,"))
-                clause = clause[: found.start()] + found.expand(replacement) + clause[found.end() :]
+            clause, replaced = replace_folded(pattern, replacement, clause)
+            gone += [words.strip(" ,") for words in replaced]
         clauses.append(clause)
     return "".join(clauses), gone
 

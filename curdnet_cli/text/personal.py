@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from curdnet_cli.text.characters import HAN, fold, has_han
+from curdnet_cli.text.characters import HAN, fold, has_han, replace_folded
 from curdnet_cli.text.masking import mask_report
 from curdnet_cli.text.names import CREDENTIAL, HONORIFIC, TITLE, name_pattern
 from curdnet_cli.text.operated import without_the_site
@@ -196,8 +196,7 @@ def impersonal(sentence: str, names: frozenset[str] = frozenset()) -> tuple[str,
     dropped: list[Dropped] = []
     text = sentence
     if names:
-        for found in reversed(list(name_pattern(names).finditer(fold(sentence)))):
-            text = f"{text[: found.start()]}\0{text[found.end() :]}"
+        text = replace_folded(name_pattern(names), "\0", sentence)[0]
     if _reason(fold(text)) is None:
         return sentence, dropped
     item = _ITEM.match(fold(text))
@@ -234,9 +233,8 @@ def _rewrite(text: str, dropped: list[Dropped]) -> str:
     text, sites = without_the_site(text)
     dropped += [Dropped(site, "history") for site in sites]
     for pattern, replacement, reason in _REWRITES:
-        for found in reversed(list(pattern.finditer(fold(text)))):
-            dropped.append(Dropped(text[found.start() : found.end()].strip(), reason))
-            text = text[: found.start()] + replacement + text[found.end() :]
+        text, replaced = replace_folded(pattern, replacement, text)
+        dropped += [Dropped(words.strip(), reason) for words in replaced]
     if (still := _STILL_THERE.search(text)) and LESION.search(text, 0, still.start()):
         dropped.append(Dropped(still[0], "comparison"))
         verb = "is" if still[0].split()[0].lower().endswith("s") else "are"
