@@ -2,7 +2,7 @@
 
 import re
 
-from curdnet_cli.text.characters import fold
+from curdnet_cli.text.characters import fold, replace_folded
 
 _GRADE = (
     r"(?:(?:tr[- ]?)?[0-6]|(?-i:VI|IV|V|I{1,3})|[Ⅰ-Ⅵ]|_NUM_|_Category_) ?[abc]?(?![a-z\d]|\.\d)"
@@ -65,9 +65,7 @@ def blank_judgements(sentence: str) -> str:
     for found in reversed(list(_CATEGORY.finditer(fold(sentence)))):
         unit = sentence[slice(*found.span("unit"))]
         sentence = f"{sentence[: found.end('scale')]}_Category_{unit}{sentence[found.end() :]}"
-    for found in reversed(list(_MEANING_ALONE.finditer(fold(sentence)))):
-        sentence = f"{sentence[: found.start()]}_Category_{sentence[found.end() :]}"
-    return sentence
+    return replace_folded(_MEANING_ALONE, "_Category_", sentence)[0]
 
 
 def blank_advice(sentence: str) -> str:
