@@ -41,14 +41,14 @@ class LesionHead(nn.Module):
 
         The logits have `CELLS` times as many rows and columns.
         """
-        x = F.gelu(self.project(features) + self.depth.to(features.dtype))
+        x = _gelu(self.project(features) + self.depth.to(features.dtype))
         x = F.dropout2d(x.permute(0, 3, 1, 2), 0.1, self.training)  # (frames, width, rows, columns)
-        x = x + F.gelu(self.near(x))
-        context = F.gelu(self.wide(F.avg_pool2d(x, 2)))
-        context = context + F.gelu(self.wider(context))
+        x = x + _gelu(self.near(x))
+        context = _gelu(self.wide(F.avg_pool2d(x, 2)))
+        context = context + _gelu(self.wider(context))
         summary = torch.cat([context.mean(dim=(2, 3)), context.amax(dim=(2, 3))], dim=1)
         context = context + self.whole(summary)[..., None, None]
-        x = F.gelu(self.mix(x + F.interpolate(context, x.shape[2:], mode="bilinear")))
+        x = _gelu(self.mix(x + F.interpolate(context, x.shape[2:], mode="bilinear")))
         return F.pixel_shuffle(self.out(x), CELLS)[:, 0]
 
 
@@ -83,12 +83,17 @@ class OutlineHead(nn.Module):
             dim=(1, 2), keepdim=True
         )
         place = self.place(torch.cat([4 * offsets, 4 * offsets.abs(), 2 * nearness], dim=3))
-        x = F.gelu(x + self.at_point(there) + place).permute(0, 3, 1, 2)
+        x = _gelu(x + self.at_point(there) + place).permute(0, 3, 1, 2)
         for layer in self.near, self.wide, self.last:
-            x = x + F.gelu(layer(x))
+            x = x + _gelu(layer(x))
         coarse = F.pixel_shuffle(self.up(x), OUTLINE_CELLS)  # (lesions, 7, height, width)
         both = torch.cat([coarse, standardised(pixels)[:, None].to(coarse.dtype)], dim=1)
-        return coarse[:, 0] + self.out(F.gelu(self.fine(both)))[:, 0]
+        return coarse[:, 0] + self.out(_gelu(self.fine(both)))[:, 0]
+
+
+def _gelu(x: Tensor) -> Tensor:
+    """Far below 0 its slope is a denormal number, with which Intel processors are very slow."""
+    return F.gelu(x.clamp(min=-6))
 
 
 def for_outlining(plane: np.ndarray, grid: tuple[int, int]) -> np.ndarray:
