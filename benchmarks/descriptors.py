@@ -21,7 +21,7 @@ from curdnet_cli.finder.network import LesionFinder
 from curdnet_cli.finder.organs import recognise_organ
 from curdnet_cli.finder.search import sweep
 from curdnet_cli.finder.settings import FinderSettings
-from curdnet_cli.finder.sightings import score_frame
+from curdnet_cli.finder.sightings import score_frames
 from curdnet_cli.finder.tuned_file import starting_finder
 from curdnet_cli.imaging.speckle import is_scan
 from curdnet_cli.model.hardware import Hardware
@@ -65,7 +65,7 @@ def photographs(finder: LesionFinder, folder: Path) -> Counter[str | None]:
     """As in drafting, a picture must have speckle before its organ is asked for."""
     frames = sweep(sorted(path for path in folder.iterdir() if path.is_file()), None)
     return Counter(
-        recognise_organ(finder, [score_frame(finder, f, "", None)]) if is_scan(f[2]) else None
+        recognise_organ(finder, score_frames(finder, [f], "", None)) if is_scan(f[2]) else None
         for f in frames
     )
 

@@ -35,7 +35,7 @@ from curdnet_cli.finder.network import LesionFinder
 from curdnet_cli.finder.opinion import SecondOpinion
 from curdnet_cli.finder.search import LesionSearch, decide, sweep
 from curdnet_cli.finder.settings import FinderSettings
-from curdnet_cli.finder.sightings import ScoredFrame, score_frame
+from curdnet_cli.finder.sightings import ScoredFrame, score_frames
 from curdnet_cli.finder.tuned_file import starting_finder
 from curdnet_cli.imaging.images import read_frame
 from curdnet_cli.imaging.measurements import axes
@@ -76,10 +76,7 @@ def score(
     return [
         Scored(
             one,
-            [
-                score_frame(finder, f, organ_of(one), opinion)
-                for f in sweep([*map(Path, paths_of(one))], None)
-            ],
+            score_frames(finder, sweep([*map(Path, paths_of(one))], None), organ_of(one), opinion),
         )
         for one in examples
     ]

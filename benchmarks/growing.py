@@ -99,8 +99,10 @@ def main() -> None:
         signed = sample("train", size)
         splits = deal([{e.case.id: e.case.organ} for e in signed], {}, options.seed)
         exams = [replace(e, case=replace(e.case, split=splits[e.case.id])) for e in signed]
-        finder = train_finder(exams, [], settings, None, hardware, options.seed)
-        assert finder and finder.verdict
+        trained = train_finder(exams, [], settings, None, hardware, options.seed)
+        assert trained
+        finder = trained.finder
+        assert finder.verdict
         organs = built_in if finder.verdict.kept == "start" else scores(finder, held_out)
         rows.append({"exams": size, "verdict": finder.verdict.model_dump(), "organs": organs})
         print(json.dumps(rows[-1]), file=sys.stderr)

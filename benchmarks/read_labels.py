@@ -38,8 +38,9 @@ INKS = ["white", "yellow", "#40ff40", "cyan"]
 
 
 def read(path: Path, box: PixelBox, organ: str, seconds: list[float]) -> Lesion:
-    start = time.process_time()
-    (lesion,) = read_exam(gather_exam([path]), [Lesion(str(path), 0, box, 1.0)], organ).lesions
+    crosses = {(str(path), 0): find_marks(read_frame(path, 0)).crosses}
+    start, found = time.process_time(), [Lesion(str(path), 0, box, 1.0)]
+    (lesion,) = read_exam(gather_exam([path]), found, crosses, organ).lesions
     seconds.append(time.process_time() - start)
     return lesion
 
@@ -72,7 +73,7 @@ def real(folder: Path) -> dict[str, float]:
             tally(counts, "position", lesion.position, f"{row['hour']}:00" if row["hour"] else None)
         if shown := row["readouts_mm"]:
             size = None if shown in ("none", "cut") else tuple(map(float, shown.split()))
-            tally(counts, "read-outs", read_labels(frame).readouts_mm or None, size)
+            tally(counts, "read-outs", read_labels(frame, True).readouts_mm or None, size)
             tally(counts, "size", lesion.size_mm, size)
     return {"frames": len(rows), **counts, "CPU seconds a frame": statistics.median(seconds)}
 

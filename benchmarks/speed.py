@@ -6,6 +6,7 @@ python -m benchmarks.speed RUN
 import json
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -14,6 +15,7 @@ from typing import Any
 
 import timm
 import torch
+from PIL import Image
 from torch import nn
 from transformers import BartConfig, BartForConditionalGeneration
 from transformers.modeling_outputs import BaseModelOutput
@@ -38,12 +40,42 @@ def timed_draft(drafter: Drafter, images: Sequence[str]) -> tuple[Draft, float]:
     return draft, time.perf_counter() - start
 
 
-def by_frames(drafter: Drafter, cases: list[Case]) -> dict[int, float]:
-    """Seconds for an exam of so many stills, which come from cases with no lesion."""
+def normal_images(drafter: Drafter, cases: list[Case]) -> list[str]:
     reader = drafter.decoder.reader
     normal = (c for c in cases if c.organ == "mammary" and not reader.read(c.report, c.organ))
-    images = [image for case in normal for image in case.images]
+    return [image for case in normal for image in case.images]
+
+
+def by_frames(drafter: Drafter, cases: list[Case]) -> dict[int, float]:
+    """Seconds for an exam of so many stills, which come from cases with no lesion."""
+    images = normal_images(drafter, cases)
     return {n: timed_draft(drafter, images[n : 2 * n])[1] for n in (2, 12, 60)}
+
+
+def long_exam(drafter: Drafter, cases: list[Case]) -> dict[str, float]:
+    """60 normal frames, enlarged to a scanner's screen, against the backbones' forward passes."""
+    with tempfile.TemporaryDirectory() as folder:
+        for number, image in enumerate(normal_images(drafter, cases)[-60:]):
+            Image.open(image).resize((1024, 768)).save(Path(folder, f"{number}.jpg"), quality=92)
+        seconds = statistics.median(timed_draft(drafter, [folder])[1] for _ in range(3))
+    encoder, backbone, image = (
+        drafter.finder.encoder,
+        drafter.network.backbone,
+        drafter.settings.image,
+    )
+    scans = torch.randint(256, (60, *encoder.size[::-1]), dtype=torch.uint8).split(12)
+    frames = torch.randint(256, (60, image.height, image.width, 3), dtype=torch.uint8).split(12)
+    finder = median_seconds(lambda: [*map(encoder, scans)], 3)
+    own = median_seconds(
+        lambda: [backbone(backbone.frozen_features(part, drafter.hardware)) for part in frames], 3
+    )
+    return {
+        "seconds": seconds,
+        "finder_backbone_seconds": finder,
+        "curdnet_backbone_seconds": own,
+        "ratio_to_the_finders": seconds / finder,
+        "ratio_to_both": seconds / (finder + own),
+    }
 
 
 def one_draft(drafter: Drafter, dataset: Dataset, cases: list[Case]) -> dict[str, Any]:
@@ -175,6 +207,7 @@ def measure(run: Path) -> dict[str, Any]:
         "machine": machine(),
         "one_draft": one_draft(drafter, dataset, val[:: -len(val) // 20][:20]),
         "by_frames": by_frames(drafter, val),
+        "long_exam": long_exam(drafter, val),
         "decoding": decoding_rate(drafter, val[:: len(val) // 64][:64]),
         "cold_start": cold_start(run, marked),
     }

@@ -39,7 +39,8 @@ def write_exams(folder, count, calipers):
 
 def train(exams, scans=(), seed=0, views=200, **options):
     settings = TINY_FINDER.changed({"finder_views": views})
-    return train_finder(exams, scans, settings, None, Hardware.choose("cpu"), seed, **options)
+    trained = train_finder(exams, scans, settings, None, Hardware.choose("cpu"), seed, **options)
+    return trained and trained.finder
 
 
 def centre_is_in(box, other):

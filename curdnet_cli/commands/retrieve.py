@@ -1,6 +1,6 @@
 """`curdnet retrieve`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -28,6 +28,9 @@ def command(
         list[Path] | None, typer.Argument(help="One case's images, or their folder.")
     ] = None,
     text: Annotated[str | None, typer.Option(help="Find images that fit this text.")] = None,
+    lesion: Annotated[
+        int | None, typer.Option(help="Find lesions like the one of this number in the draft.")
+    ] = None,
     split: Annotated[str | None, typer.Option(help="Rank val or test against itself.")] = None,
     direction: Annotated[str, typer.Option(help="With --split: i2t or t2i.")] = "i2t",
     k: Annotated[int, typer.Option("--k", min=1, help="How many cases to list.")] = 5,
@@ -37,9 +40,11 @@ def command(
     run: RunOption = DEFAULT_RUN,
     as_json: JsonOption = False,
 ) -> None:
-    """Find similar training cases by images or by text, or rank a whole split."""
+    """Find similar training cases by images, a lesion or text, or rank a whole split."""
     if [bool(images), text is not None, split is not None].count(True) != 1:
         raise CurdnetError("Give one of: a case's images, --text, or --split.")
+    if lesion is not None and not images:
+        raise CurdnetError("--lesion names a lesion in a case's images, so give those.")
     if split is not None:
         from curdnet_cli.stages.retrieval import rank_split
 
@@ -53,11 +58,15 @@ def command(
 
     bundle = Run(run).bundle(model)  # before the slow import, so that a mistake shows at once
     from curdnet_cli.drafting.drafter import Drafter
+    from curdnet_cli.model.bank import SimilarCase, SimilarLesion
 
     drafter, notices = Drafter.load(bundle, device), []
+    results: Sequence[SimilarCase]
     if images:
-        exam = drafter.examine(images)
-        results, notices = drafter.similar(exam, k), drafter.notices(exam)
+        notices = drafter.notices(exam := drafter.examine(images))
+        results = (
+            drafter.similar(exam, k) if lesion is None else drafter.similar_lesions(exam, lesion, k)
+        )
     else:
         results = drafter.search(text or "", k, encoders)
     for notice in notices:
@@ -67,6 +76,8 @@ def command(
         return
     for case in results:
         out.print(f"{case.score:.3f}  {case.id} ({case.organ})", style="bold")
+        if isinstance(case, SimilarLesion):
+            out.print(f"Image {case.image}, frame {case.frame}, box {list(case.box)}")
         out.print(case.report, soft_wrap=True)
 
 

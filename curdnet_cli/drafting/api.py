@@ -1,6 +1,6 @@
 """The model as Python programs see it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
@@ -74,12 +74,25 @@ class Model:
         self._drafter.use_templates(read_templates(Path(path)))
 
     def retrieve(
-        self, images: Pictures | None = None, k: int = 5, *, text: str | None = None
-    ) -> list[SimilarCase]:
-        """The training cases most like these images, or whose images best fit this text."""
+        self,
+        images: Pictures | None = None,
+        k: int = 5,
+        *,
+        text: str | None = None,
+        lesion: int | None = None,
+    ) -> Sequence[SimilarCase]:
+        """The training cases most like these images, or whose images best fit this text.
+
+        With the number of a `lesion` in the images' draft, it is the cases' lesions that are alike.
+        """
         if images is not None and text is None:
             with as_files(images) as files:
-                return self._drafter.similar(self._drafter.examine(list(files)), k)
-        if text is not None and images is None:
+                exam = self._drafter.examine(list(files))
+                if lesion is None:
+                    return self._drafter.similar(exam, k)
+                return self._drafter.similar_lesions(exam, lesion, k)
+        if text is not None and images is None and lesion is None:
             return self._drafter.search(text, k)
-        raise CurdnetError("Give either images or a text to retrieve by.")
+        raise CurdnetError(
+            "Give either images, with or without a lesion, or a text to retrieve by."
+        )

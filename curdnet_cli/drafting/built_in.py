@@ -1,6 +1,6 @@
 """The built-in model: the shipped lesion finder and curdnet's own wording, with no CURDNet."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,12 +15,11 @@ from curdnet_cli.finder.network import LesionFinder
 from curdnet_cli.finder.organs import recognise_organ
 from curdnet_cli.finder.search import LesionSearch, decide, sweep
 from curdnet_cli.finder.settings import FinderSettings
-from curdnet_cli.finder.sightings import ScoredFrame, score_frame
+from curdnet_cli.finder.sightings import ScoredFrame, score_frames
 from curdnet_cli.finder.tuned_file import SHIPPED_FINDER, starting_finder
 from curdnet_cli.imaging.images import read_frame
 from curdnet_cli.imaging.labels import read_labels
 from curdnet_cli.model.hardware import Hardware
-from curdnet_cli.model.threads import map_in_threads
 from curdnet_cli.storage.files import file_digest
 from curdnet_cli.text.findings import FindingsReader
 from curdnet_cli.wording.writer import ReportWriter
@@ -74,12 +73,11 @@ class BuiltInModel(Drafter[ScoredFrames]):
         seen = exam.encoding.organ if exam.scans else None
         return among[0] if seen and len(among) == 1 else seen
 
-    def _encode(self, images: Sequence[Path]) -> ScoredFrames:
-        swept = sweep(images, self.mask_box)
-        frames = list(map_in_threads(lambda one: score_frame(self.finder, one, "", None), swept))
+    def _encode(self, images: Mapping[Path, None]) -> ScoredFrames:
+        frames = score_frames(self.finder, sweep([*images], self.mask_box), "", None)
         organ = recognise_organ(self.finder, frames)
         # The head knows a deep organ well, but a label tells breast from thyroid more surely.
-        if organ and len(named := _named_organs(images[:_MOST_READ])) == 1:
+        if organ and len(named := _named_organs([*images][:_MOST_READ])) == 1:
             return ScoredFrames(frames, next(iter(named & {*self.organs}), None), True)
         return ScoredFrames(frames, organ, False)
 

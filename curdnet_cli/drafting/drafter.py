@@ -1,13 +1,15 @@
 """The one path from an exam's files to a draft, for a trained model and for the built-in one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
+from PIL import Image
 
 from curdnet_cli.corpus.cases import UNSPECIFIED_ORGAN
 from curdnet_cli.drafting import notices
@@ -22,10 +24,12 @@ from curdnet_cli.finder.lesion import Lesion
 from curdnet_cli.finder.network import LesionFinder
 from curdnet_cli.finder.opinion import SecondOpinion
 from curdnet_cli.finder.search import LesionSearch, find_lesions
-from curdnet_cli.imaging.exam import ExamFiles, gather_exam, without_unreadable
-from curdnet_cli.imaging.images import Box, read_frames
+from curdnet_cli.finder.similar import embed_lesion
+from curdnet_cli.imaging.exam import ExamFiles, checked_frames, gather_exam, without_unreadable
+from curdnet_cli.imaging.images import Box, read_frame
 from curdnet_cli.imaging.speckle import is_scan
-from curdnet_cli.model.bank import Bank, SimilarCase
+from curdnet_cli.model.bank import Bank, SimilarCase, SimilarLesion
+from curdnet_cli.model.threads import map_in_threads
 from curdnet_cli.storage.files import file_digest
 from curdnet_cli.text.findings import LESION
 from curdnet_cli.wording.exam_list import ExamList
@@ -111,10 +115,21 @@ class Drafter(ABC, Generic[Encoding]):
 
     def examine(self, paths: Sequence[str | PathLike[str]]) -> Exam[Encoding]:
         """Read one case: image files, or folders of them."""
-        files = without_unreadable(gather_exam(paths))
-        scans = [p for p in files.images if any(map(is_scan, read_frames(p, self.mask_box)))]
-        others = tuple(path for path in files.images if path not in scans)
-        return Exam(files, self._encode(scans or others), others)
+
+        def read(path: Path) -> tuple[bool, object] | CurdnetError:
+            frames = checked_frames(path, self.mask_box)
+            if isinstance(frames, CurdnetError):
+                return frames
+            return any(map(is_scan, frames)), self._keep(frames)
+
+        files = gather_exam(paths)
+        found = dict(zip(files.images, map_in_threads(read, files.images), strict=True))
+        errors = {path: one for path, one in found.items() if isinstance(one, CurdnetError)}
+        files = without_unreadable(files, errors)
+        images = {path: one for path, one in found.items() if isinstance(one, tuple)}
+        others = tuple(path for path, (scan, _) in images.items() if not scan)
+        kept = {path: one for path, (scan, one) in images.items() if scan or others == files.images}
+        return Exam(files, self._encode(kept), others)
 
     def draft(self, exam: Exam[Encoding], options: DraftOptions | None = None) -> Draft:
         """An exam that this model cannot speak of gets an empty draft, and a warning of why."""
@@ -148,9 +163,11 @@ class Drafter(ABC, Generic[Encoding]):
         self, exam: Exam[Encoding], organ: str, decoded: Decoded | None, side: str | None
     ) -> Assessment:
         search = self._search(exam, organ)
-        found, asked = (search.lesions, search.asked) if search else ([], [])
+        found, asked, crosses = (
+            (search.lesions, search.asked, search.crosses) if search else ([], [], {})
+        )
         files = replace(exam.files, images=exam.scans)
-        reading = read_exam(files, found, organ, side, self.mask_box, asked)
+        reading = read_exam(files, found, crosses, organ, side, self.mask_box, asked)
         heads, limits = self._heads(exam, organ)
         sides = {each.side or reading.side for each in reading.lesions} or {reading.side}
         settled = settle(heads, search, organ, sides, limits)
@@ -162,10 +179,12 @@ class Drafter(ABC, Generic[Encoding]):
             warnings.append(notices.NO_FINDER if self._sees_lesions(organ) else notices.NO_FINDINGS)
         return Assessment(organ, decoded, reading, settled, warnings)
 
-    def find_lesions(self, images: Sequence[Path], organ: str) -> LesionSearch | None:
+    def find_lesions(
+        self, images: Sequence[Path], organ: str, opinion: SecondOpinion | None = None
+    ) -> LesionSearch | None:
         if not (self.finder and self.finder.knows(organ)):
             return None
-        return find_lesions(self.finder, images, organ, self.mask_box, self.opinion)
+        return find_lesions(self.finder, images, organ, self.mask_box, opinion or self.opinion)
 
     def notices(self, exam: Exam[Encoding], search: LesionSearch | None = None) -> list[Notice]:
         found = list(exam.files.notices)
@@ -223,6 +242,34 @@ class Drafter(ABC, Generic[Encoding]):
 
     def similar(self, exam: Exam[Encoding], k: int) -> list[SimilarCase]:
         """The training cases most like the exam."""
+        bank = self.checked_bank(k)
+        assert exam.embedding is not None
+        return bank.nearest(exam.embedding, k)
+
+    def similar_lesions(self, exam: Exam[Encoding], number: int, k: int) -> list[SimilarLesion]:
+        """The training cases' lesions most like the one that has this number in the draft."""
+        bank = self.checked_bank(k)
+        if not bank.lesions:
+            raise CurdnetError(
+                "This bundle holds no past lesions. `curdnet train --force` adds those that the "
+                "lesion finder sees in the training cases."
+            )
+        draft = self.draft(exam)
+        views = {one.number: one.views for one in (*draft.lesion_list, *draft.candidates)}
+        if not views.get(number):
+            raise CurdnetError(
+                f"The draft of this exam has no lesion {number}. Its lesions and candidates are: "
+                f"{', '.join(map(str, views)) or 'none'}."
+            )
+        view = views[number][0]
+        embedding = self.embed_lesion(Path(view.image), view.frame, view.box)
+        return list(islice(bank.nearest_lesions(embedding, draft.organ), k))
+
+    def embed_lesion(self, path: Path, frame: int, box: Sequence[int]) -> np.ndarray:
+        assert self.finder is not None
+        return embed_lesion(self.finder, read_frame(path, frame, self.mask_box), box)
+
+    def checked_bank(self, k: int) -> Bank:
         raise _no_cases()
 
     def search(self, text: str, k: int, encoders: Path | None = None) -> list[SimilarCase]:
@@ -234,10 +281,15 @@ class Drafter(ABC, Generic[Encoding]):
         """None if the exam seems to be of no organ that the model knows."""
 
     @abstractmethod
-    def _encode(self, images: Sequence[Path]) -> Encoding: ...
+    def _search(self, exam: Exam[Encoding], organ: str) -> LesionSearch | None: ...
 
-    def _search(self, exam: Exam[Encoding], organ: str) -> LesionSearch | None:
-        return self.find_lesions(exam.scans, organ)
+    @abstractmethod
+    def _encode(self, images: Mapping[Path, Any]) -> Encoding:
+        """Each file comes with what `_keep` has made of it."""
+
+    def _keep(self, frames: Sequence[Image.Image]) -> object:
+        """What `_encode` needs of a file's frames, so that it is not decoded again."""
+        return None
 
     def _sees_lesions(self, organ: str) -> bool:
         return bool(self.finder and self.finder.knows(organ))

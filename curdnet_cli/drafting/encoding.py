@@ -25,6 +25,8 @@ class CaseEncoding:
     findings: dict[str, float]
     """The probability of each `organ/finding`, if the case is of that organ."""
     descriptions: Tensor  # (frames, features), for telling unfamiliar images
+    frame_findings: dict[int, Tensor]
+    """By key, the findings' logits of each frame alone."""
 
 
 def in_batches(cases: Iterable[Frames]) -> Iterator[list[Frames]]:
@@ -68,6 +70,7 @@ def _encodings(
     )
     head = network.findings_head
     probabilities = head(features.case).sigmoid().tolist() if head else [[]] * len(cases)
+    alone = (head(features.alone) if head else features.alone[:, :0]).cpu().split(counts)
     # The frozen layers still describe texture and colour in general; the trained ones, anatomy.
     texture = frozen.mean(dim=(1, 2), dtype=torch.float32)
     levels = texture.abs() if network.backbone.spec.by_blocks else texture  # a transformer's cancel
@@ -83,6 +86,7 @@ def _encodings(
             organs[i],
             dict(zip(network.outputs.findings, probabilities[i], strict=True)),
             descriptions[i],
+            dict(zip(case.keys, alone[i], strict=True)),
         )
         for i, case in enumerate(cases)
     ]

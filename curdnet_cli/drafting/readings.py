@@ -11,10 +11,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from curdnet_cli.errors import CurdnetError, Notice
-from curdnet_cli.finder.lesion import Evidence, EvidenceKind, Lesion
-from curdnet_cli.finder.marks import find_marks
+from curdnet_cli.finder.lesion import Crosses, Evidence, EvidenceKind, Lesion
 from curdnet_cli.imaging.body_parts import parts_named
-from curdnet_cli.imaging.calipers import PixelBox
+from curdnet_cli.imaging.calipers import Cross, PixelBox
 from curdnet_cli.imaging.exam import ExamFiles
 from curdnet_cli.imaging.images import Box, read_frame
 from curdnet_cli.imaging.label_words import Label
@@ -89,6 +88,7 @@ class _Reading:
 def read_exam(
     files: ExamFiles,
     lesions: Sequence[Lesion],
+    crosses: Crosses,
     organ: str,
     clinician_side: str | None = None,
     mask: Box | None = None,
@@ -101,12 +101,12 @@ def read_exam(
     }
     if organ == "liver":  # laterality is for paired organs, and names no lobe
         tags = {path: replace(found, sides=frozenset()) for path, found in tags.items()}
-    readings = _read_frames(lesions, tags, organ, clinician_side, mask)
+    readings = _read_frames(lesions, crosses, tags, organ, clinician_side, mask)
     measurements: dict[str, Size] = {}
     notices = _read_reports(files, readings, organ, measurements)
 
     settled = _numbered([_settle(reading, i, notices) for i, reading in enumerate(readings)])
-    doubted = _read_frames(asked, tags, organ, clinician_side, mask)
+    doubted = _read_frames(asked, crosses, tags, organ, clinician_side, mask)
     stated = {found.sides for found in tags.values()}
     tagged = set(stated.pop()) if len(stated) == 1 else set()
     side = clinician_side or (next(iter(tagged)) if len(tagged) == 1 else None)
@@ -130,6 +130,7 @@ def read_exam(
 
 def _read_frames(
     lesions: Sequence[Lesion],
+    crosses: Crosses,
     tags: Mapping[Path, ImageTags],
     organ: str,
     clinician_side: str | None,
@@ -142,8 +143,8 @@ def _read_frames(
         if clinician_side in ("left", "right"):
             reading.sides.append(("clinician", clinician_side))
         reading.sides += [("tag", side) for side in sorted(reading.tags.sides)]
-    for own in by_frame.values():
-        _read_frame(own, organ, mask)
+    for place, own in by_frame.items():
+        _read_frame(own, crosses[place], organ, mask)
     return readings
 
 
@@ -167,17 +168,17 @@ def _regions_shown(
     return dict.fromkeys([*breasts, *["lymph_node"] * (set() < breasts <= armpits)], "label")
 
 
-def _read_frame(readings: list[_Reading], organ: str, mask: Box | None) -> None:
+def _read_frame(
+    readings: list[_Reading], found: Sequence[Cross], organ: str, mask: Box | None
+) -> None:
     """Add what is typed and measured on the one frame that these lesions are on."""
     first = readings[0]
     frame = read_frame(Path(first.lesion.image), first.lesion.frame, mask, whole=True)
-    screen = read_labels(frame)
+    screen = read_labels(frame, measured=len(found) > 1)
     if first.tags.seam is not None:
         screen = replace(screen, middle=first.tags.seam, has_two_views=True)
     crosses = [
-        cross
-        for cross in find_marks(frame).crosses
-        if not any(_holds(box, (cross.x, cross.y)) for box in screen.words)
+        cross for cross in found if not any(_holds(box, (cross.x, cross.y)) for box in screen.words)
     ]
     measured = [(r, lines) for r in readings if (lines := caliper_lines(crosses, r.lesion.box))]
     for reading in readings:

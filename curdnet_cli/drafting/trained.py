@@ -1,12 +1,13 @@
 """What a trained bundle adds to drafting: CURDNet's heads and likely reports, and past cases."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import torch
+from PIL import Image
 
 from curdnet_cli.drafting import confidence, notices
 from curdnet_cli.drafting.decoder import Decoded, ReportDecoder, of_organ
@@ -17,11 +18,12 @@ from curdnet_cli.drafting.results import Draft
 from curdnet_cli.errors import CurdnetError, Notice
 from curdnet_cli.finder.network import LesionFinder
 from curdnet_cli.finder.opinion import second_opinion
+from curdnet_cli.finder.search import LesionSearch
 from curdnet_cli.model import text_encoder
 from curdnet_cli.model.bank import Bank, SimilarCase
 from curdnet_cli.model.bundle import TEXT_ENCODER, Bundle
 from curdnet_cli.model.calibration import calibrated
-from curdnet_cli.model.frames import Frames, read_pixels
+from curdnet_cli.model.frames import Frames, as_pixels
 from curdnet_cli.model.hardware import Hardware
 from curdnet_cli.model.matcher import TrainedText
 from curdnet_cli.model.settings import NO_TEXT_ENCODER
@@ -49,7 +51,7 @@ class TrainedModel(Drafter[CaseEncoding]):
         self._text_encoder = cache(self._load_text_encoder)
         stored = bundle.finder
         self.finder = LesionFinder.restore(stored).run_on(self.hardware) if stored else None
-        self.opinion = second_opinion(self.network, self.hardware)
+        self.opinion = second_opinion(self.network, self.hardware, {})
         reader = FindingsReader(bundle.language, bundle.lexicon)
         phrasebook = Phrasebook.from_json(bundle.phrasebook or {})
         self.writer = ReportWriter(phrasebook, reader, bundle.language)
@@ -65,13 +67,20 @@ class TrainedModel(Drafter[CaseEncoding]):
     def likeliest_organ(self, exam: Exam[CaseEncoding], among: Sequence[str] = ()) -> str:
         return self.decoder.likeliest_organ(exam.encoding, among)
 
-    def _encode(self, images: Sequence[Path]) -> CaseEncoding:
-        pixels = Frames.of_case(read_pixels(path, self.settings.image) for path in images)
+    def _keep(self, frames: Sequence[Image.Image]) -> Frames:
+        return as_pixels(frames, self.settings.image)
+
+    def _encode(self, images: Mapping[Path, Frames]) -> CaseEncoding:
+        pixels = Frames.of_case(images.values())
         frozen = [
             self.network.backbone.frozen_features(part, self.hardware)
             for part in pixels.values.split(16)
         ]
         return encode(self.network, [Frames(torch.cat(frozen), pixels.keys)], self.hardware)[0]
+
+    def _search(self, exam: Exam[CaseEncoding], organ: str) -> LesionSearch | None:
+        opinion = second_opinion(self.network, self.hardware, exam.encoding.frame_findings)
+        return self.find_lesions(exam.scans, organ, opinion)
 
     def _decode(
         self, exams: Sequence[Exam[CaseEncoding]], organs: Sequence[str], decode: str
@@ -117,11 +126,6 @@ class TrainedModel(Drafter[CaseEncoding]):
     def has_learned(self, exam: Exam[CaseEncoding]) -> bool:
         seen = torch.isin(torch.tensor(exam.encoding.keys), self.familiarity.seen)
         return bool(seen.any()) or super().has_learned(exam)
-
-    def similar(self, exam: Exam[CaseEncoding], k: int) -> list[SimilarCase]:
-        bank = self.checked_bank(k)
-        assert exam.embedding is not None
-        return bank.nearest(exam.embedding, k)
 
     def search(self, text: str, k: int, encoders: Path | None = None) -> list[SimilarCase]:
         from curdnet_cli.text.masking import mask_report

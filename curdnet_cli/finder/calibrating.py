@@ -7,7 +7,7 @@ in twenty. So val's frames are put together into exams of both lengths, and each
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice, product
+from itertools import chain, islice, product
 from pathlib import Path
 from statistics import NormalDist, median
 
@@ -26,7 +26,7 @@ from curdnet_cli.finder.labels import (
 from curdnet_cli.finder.network import LesionFinder
 from curdnet_cli.finder.opinion import SecondOpinion
 from curdnet_cli.finder.search import exam_distance, sweep
-from curdnet_cli.finder.sightings import ScoredFrame, score_frame
+from curdnet_cli.finder.sightings import ScoredFrame, batched, score_batch
 from curdnet_cli.imaging.images import Box
 from curdnet_cli.model.calibration import fit_platt
 from curdnet_cli.model.familiarity import conformal_limit
@@ -34,9 +34,10 @@ from curdnet_cli.model.threads import map_in_threads
 from curdnet_cli.progress import Progress
 from curdnet_cli.storage.files import digest
 
-# The values to try for each of `Weights`.
-_CHOICES = (0, 0.5, 1, 1.5), (0, 0.25, 0.5), (0, 0.25, 0.5, 1), (0, 0.5, 1)
-_STATED_ALARMS = 0.08  # of long normal exams
+_CHOICES = (0, 0.5, 1, 1.5), (0, 0.25, 0.5), (0, 0.25, 0.5, 1)  # for the first of `Weights`
+# What the outline tells keeps cancers stated, and a val holds too few cancers to weigh it.
+_OF_OUTLINES = {"suspicion": 1.0, "evenness": 0.5}
+_STATED_ALARMS = 0.08, 0.12  # of long normal exams, on val's own scanners and for a new one
 _ASKED_ALARMS = 0.22, 0.36  # of short and long normal exams, those that are stated included
 _MISSED = 0.13  # of val's lesions, the most that may be called clear. Some show on no frame.
 _LEAST_ASKED = 0.05  # the probability below which nothing is asked, however clear the rest are
@@ -83,13 +84,10 @@ def score_val(
     def score(example: Example) -> ScoredExam:
         frames = islice(sweep([*map(Path, paths_of(example))], mask), _MOST_OF_AN_EXAM)
         asked = opinion if isinstance(example, LabelledExam) else None
-        return ScoredExam(
-            example, [score_frame(finder, f, organ_of(example), asked) for f in frames]
-        )
+        scored = (score_batch(finder, some, organ_of(example), asked) for some in batched(frames))
+        return ScoredExam(example, list(chain.from_iterable(scored)))
 
-    return list(
-        progress.track(map_in_threads(score, sample), len(sample), "Calibrating the lesion finder")
-    )
+    return list(progress.track(map_in_threads(score, sample), len(sample), "Looking for lesions"))
 
 
 def calibrate(
@@ -108,7 +106,9 @@ def calibrate(
     at_home = [exam_distance(finder, "exams", exam.frames) for exam in exams]
     anywhere = [exam_distance(finder, "all", exam.frames) for exam in val]
     both_kinds = len({has_lesion(exam.example) for exam in exams}) == 2
-    own, new = fit_decisions(exams if both_kinds else val, np.random.default_rng(seed))
+    own, new = fit_decisions(
+        exams if both_kinds else val, np.random.default_rng(seed), bool(finder.outliner)
+    )
     finder.calibration = FinderCalibration(
         own_scanner=own,
         new_scanner=new,
@@ -117,8 +117,13 @@ def calibrate(
     )
 
 
-def fit_decisions(val: Sequence[ScoredExam], rng: np.random.Generator) -> tuple[Decision, Decision]:
-    """The best decision, and the best for a new scanner, where CURDNet is not heard."""
+def fit_decisions(
+    val: Sequence[ScoredExam], rng: np.random.Generator, outlines: bool = True
+) -> tuple[Decision, Decision]:
+    """The best decision, and the best for a new scanner, where CURDNet is not heard.
+
+    `outlines` says whether the finder has a head that draws them.
+    """
     lengths = 2, max(LONG_EXAM, round(median(len(exam.frames) for exam in val)))
     organs = {}
     for organ in sorted({organ_of(exam.example) for exam in val}):
@@ -127,9 +132,9 @@ def fit_decisions(val: Sequence[ScoredExam], rng: np.random.Generator) -> tuple[
     pooled = [_joined([both[place] for both in organs.values()]) for place in (0, 1)]
     tested = {organ: both for organ, both in organs.items() if 0 < both[0].lesion.mean() < 1}
 
-    def fitted(weights: Weights) -> Decision:
-        overall = _fit_curves(pooled, weights, (Curve(), Curve()))
-        own = {organ: _fit_curves(both, weights, overall) for organ, both in tested.items()}
+    def fitted(weights: Weights, alarms: float = _STATED_ALARMS[0]) -> Decision:
+        overall = _fit_curves(pooled, weights, alarms, (Curve(), Curve()))
+        own = {organ: _fit_curves(both, weights, alarms, overall) for organ, both in tested.items()}
         return Decision(weights=weights, frames=lengths, organs=own, other_organs=overall)
 
     def loss(decision: Decision) -> float:
@@ -145,14 +150,15 @@ def fit_decisions(val: Sequence[ScoredExam], rng: np.random.Generator) -> tuple[
 
     # A few normal exams cannot show which evidence can be trusted.
     normal = int((~pooled[0].lesion).sum())
-    choices = product(*_CHOICES) if normal >= 5 * _FEW else [Weights()]
-    ranked = sorted((fitted(Weights(*weights)) for weights in choices), key=loss)
-    # Val holds few cancers, and on a new scanner it is suspicion that keeps them stated.
-    return ranked[0], min(ranked, key=lambda d: (d.weights.opinion > 0, not d.weights.suspicion))
+    choices = islice(product(*_CHOICES), None if normal >= 5 * _FEW else 1)
+    fixed = _OF_OUTLINES if outlines else {}
+    ranked = sorted((fitted(Weights(*weights)._replace(**fixed)) for weights in choices), key=loss)
+    alone = next(one.weights for one in ranked if not one.weights.opinion)
+    return ranked[0], fitted(alone, _STATED_ALARMS[1])
 
 
 def _fit_curves(
-    both: Sequence[_Exams], weights: Weights, priors: tuple[Curve, Curve]
+    both: Sequence[_Exams], weights: Weights, alarms: float, priors: tuple[Curve, Curve]
 ) -> tuple[Curve, Curve]:
     """Platt scaling for short and for long exams, drawn towards `priors` where there are few."""
     short, curves = both[0].scores(weights), list[Curve]()
@@ -173,8 +179,8 @@ def _fit_curves(
             )
             if curves:
                 # Val's own long exams may raise the limit, but one odd frame only so far.
-                least, most = (_reached_by(_STATED_ALARMS / n, normal, times) for n in (1, 2.5))
-                seen = np.quantile(scores[~lesion], 1 - _STATED_ALARMS)
+                least, most = (_reached_by(alarms / n, normal, times) for n in (1, 2.5))
+                seen = np.quantile(scores[~lesion], 1 - alarms)
                 state_from = max(curves[0].state_from, float(np.clip(seen, least, most)))
         curves.append(Curve(slope, offset, state_from, min(ask_from, state_from)))
     return curves[0], curves[1]

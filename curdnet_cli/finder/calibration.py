@@ -1,7 +1,7 @@
 """What turns the evidence for a lesion into a probability, and into an exam's answer."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, model_validator
@@ -16,6 +16,7 @@ class Weights(NamedTuple):
     seen_again: float = 0.0
     opinion: float = 0.0
     suspicion: float = 0.0
+    evenness: float = 0.0
 
 
 class Curve(NamedTuple):
@@ -55,6 +56,9 @@ class FinderCalibration(BaseModel, frozen=True):
     """The distance from the reports' frames at which an exam is from a new scanner."""
     unfamiliar_from: float | None = None
     """The distance from all training frames at which an exam gets a warning."""
+
+    def for_any_scanner(self) -> Self:
+        return self.model_copy(update={"own_scanner": self.new_scanner})
 
     @model_validator(mode="before")
     @classmethod

@@ -25,7 +25,7 @@ class ExamEvidence:
     seen: list[tuple[ScoredFrame, Sighting]]
     tissue: np.ndarray
     others: np.ndarray
-    """(sightings, 4), in the order of `Weights`."""
+    """(sightings, kinds), in the order of `Weights`."""
     likeness: np.ndarray
     """(sightings, sightings): above 0 where two may show one lesion."""
     frames: float
@@ -59,6 +59,8 @@ def gather_evidence(frames: Sequence[ScoredFrame]) -> ExamEvidence:
         (again + 1).clip(0, 3),
         opinions,
         np.array([suspicion(sighting.measures) for _, sighting in seen]),
+        # A lesion is one all over. A false alarm is often a peak in an outline of normal tissue.
+        np.array([-sighting.spot.unevenness for _, sighting in seen]),
     ]
     return ExamEvidence(
         seen, tissue - _FURTHER_SPOT * ~first, np.transpose(others), likeness, length

@@ -1,7 +1,14 @@
 """A lesion on an image, and where each fact about it comes from. Light to import."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from curdnet_cli.imaging.calipers import Cross
+
+Crosses = Mapping[tuple[str, int], Sequence["Cross"]]
+"""The calipers on each frame that the finder has seen, by its file and its index."""
 
 EvidenceKind = Literal[
     "box", "label", "tag", "structured_report", "clinician", "model", "usual_wording"

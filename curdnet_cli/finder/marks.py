@@ -20,6 +20,7 @@ LARGEST_SIDE = 640  # a larger frame is reduced before the search
 _COLOURED = 22  # how far from the scan's own tint a pixel must be to count as ink
 _FAINT, _CLEAR = 0.2, 0.55  # probabilities of a cross
 _MOST_CROSSES = 12
+_MARGIN = 24  # pixels around the scan, in which a cross or its number may still lie
 
 
 class CaliperDetector(nn.Module):
@@ -74,12 +75,11 @@ class Marks:
 
 def find_marks(frame: Image.Image) -> Marks:
     factor = math.ceil(max(frame.size) / LARGEST_SIDE)
-    pixels = np.array(frame.convert("RGB").reduce(factor))
+    pixels = np.array(frame.reduce(factor).convert("RGB"))
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    with torch.no_grad():
-        logits = shipped_detector()(torch.from_numpy(pixels)[None])[0]
-    centres, strokes = logits.sigmoid().contiguous().numpy()
-    found = _crosses(centres, strokes > 0.5, scan_box(grey))
+    scan = scan_box(grey)
+    centres, strokes = _detected(pixels, scan)
+    found = _crosses(centres, strokes > 0.5, scan)
     groups = _groups(found, max(grey.shape))
     # Bright specks elsewhere may be calcifications, so only ink by the calipers counts.
     near = np.zeros_like(grey)
@@ -108,6 +108,16 @@ def paint_out(frame: Image.Image, ink: np.ndarray | None = None) -> Image.Image:
     if not ink.any():
         return frame
     return Image.fromarray(cv2.inpaint(np.asarray(frame), ink.view(np.uint8), 2, cv2.INPAINT_NS))
+
+
+def _detected(pixels: np.ndarray, scan: PixelBox) -> np.ndarray:
+    """The detector's two maps as probabilities. Far from the scan, it is not run."""
+    left, top = (max(edge - _MARGIN, 0) // 4 * 4 for edge in scan[:2])
+    near = np.s_[top : scan[3] + _MARGIN, left : scan[2] + _MARGIN]
+    maps = np.zeros((2, *pixels.shape[:2]), np.float32)
+    with torch.no_grad():
+        maps[:, *near] = shipped_detector()(torch.from_numpy(pixels[near])[None])[0].sigmoid()
+    return maps
 
 
 def _crosses(centres: np.ndarray, strokes: np.ndarray, scan: PixelBox) -> list[Cross]:

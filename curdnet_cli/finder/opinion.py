@@ -4,12 +4,13 @@ CURDNet has learned this hospital's frames as a whole, with their Doppler boxes 
 also learned that calipers mean a lesion, so it is shown each frame without them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import torch
 from PIL import Image
+from torch import Tensor
 
-from curdnet_cli.model.frames import frame_pixels
+from curdnet_cli.model.frames import as_pixels
 from curdnet_cli.model.hardware import Hardware
 from curdnet_cli.model.network import CURDNet
 
@@ -17,18 +18,20 @@ SecondOpinion = Callable[[Image.Image, str], float]
 """From a frame and its organ to the logit of a lesion, or to 0 where nothing is known."""
 
 
-def second_opinion(network: CURDNet, hardware: Hardware) -> SecondOpinion:
-    """`network` is in eval mode."""
+def second_opinion(
+    network: CURDNet, hardware: Hardware, known: Mapping[int, Tensor]
+) -> SecondOpinion:
+    """`network` is in eval mode. `known` has the findings' logits of frames that it has seen."""
 
     @torch.no_grad()
     def logit(frame: Image.Image, organ: str) -> float:
         findings, name = network.outputs.findings, f"{organ}/lesion"
         if network.findings_head is None or name not in findings:
             return 0.0
-        pixels = torch.tensor(frame_pixels(frame.convert("RGB"), network.settings.image))[None]
-        frozen = network.backbone.frozen_features(pixels, hardware).to(hardware.device)
-        with hardware.autocast():
-            described = network(frozen, [1]).case
-        return float(network.findings_head(described.float())[0, findings.index(name)])
+        pixels = as_pixels([frame], network.settings.image)
+        if (logits := known.get(pixels.keys[0])) is None:
+            frozen = network.backbone.frozen_features(pixels.values, hardware).to(hardware.device)
+            logits = network.findings_head(network(frozen, [1]).case)[0]
+        return float(logits[findings.index(name)])
 
     return logit

@@ -8,13 +8,11 @@ from statistics import median
 import numpy as np
 
 from curdnet_cli.finder.evidence import gather_evidence
-from curdnet_cli.finder.lesion import Lesion
+from curdnet_cli.finder.lesion import Crosses, Lesion
 from curdnet_cli.finder.network import LesionFinder, Reference
 from curdnet_cli.finder.opinion import SecondOpinion
-from curdnet_cli.finder.sightings import Frame, ScoredFrame, Sighting, score_frame, sighting_at
-from curdnet_cli.finder.tissue import read_tissue, split_views
+from curdnet_cli.finder.sightings import Frame, ScoredFrame, Sighting, score_frames, score_point
 from curdnet_cli.imaging.images import Box, sweep_frames
-from curdnet_cli.model.threads import map_in_threads
 
 MOST_ASKED = 3
 
@@ -31,6 +29,7 @@ class LesionSearch:
     """That the exam has a lesion."""
     clear: bool
     unfamiliar: bool
+    crosses: Crosses
 
 
 def find_lesions(
@@ -53,8 +52,7 @@ def search_frames(
     finder: LesionFinder, frames: Iterable[Frame], organ: str, opinion: SecondOpinion | None = None
 ) -> LesionSearch:
     opinion = opinion if finder.calibration.own_scanner.weights.opinion else None
-    scored = map_in_threads(lambda frame: score_frame(finder, frame, organ, opinion), frames)
-    return decide(finder, list(scored), organ)
+    return decide(finder, score_frames(finder, frames, organ, opinion), organ)
 
 
 def decide(finder: LesionFinder, frames: Sequence[ScoredFrame], organ: str) -> LesionSearch:
@@ -65,12 +63,8 @@ def decide(finder: LesionFinder, frames: Sequence[ScoredFrame], organ: str) -> L
     unfamiliar = limit is not None and exam_distance(finder, "all", frames) > limit
 
     def lesion(place: int, number: int | None) -> Lesion:
-        frame, sighting = evidence.seen[place]
-        found = _lesion(finder, frame.image, frame.index, sighting, organ)
-        # What held on val's scanners need not hold on another, unless the outline alone tells it.
-        written = {k: v for k, v in found.descriptors.items() if not is_new or k == "orientation"}
-        probability = curve.probability(scores[place])
-        return replace(found, probability=probability, number=number, descriptors=written)
+        found = _lesion(finder, *evidence.seen[place], organ, is_new)
+        return replace(found, probability=curve.probability(scores[place]), number=number)
 
     ranked = np.argsort(-scores, kind="stable").tolist()
     likely = [place for place in ranked if scores[place] >= curve.ask_from]
@@ -87,26 +81,30 @@ def decide(finder: LesionFinder, frames: Sequence[ScoredFrame], organ: str) -> L
         curve.probability(scores.max() if len(scores) else curve.ask_from),
         clear=len(scores) > 0 and not likely,
         unfamiliar=unfamiliar,
+        crosses=_crosses(frames),
     )
 
 
 def outline_at(
     finder: LesionFinder, frame: Frame, point: tuple[float, float], organ: str
+) -> LesionSearch:
+    """States what the reader points to, however normal the finder takes its tissue to be."""
+    scored = score_point(finder, frame, point)
+    is_new = _is_from_new_scanner(finder, [scored])
+    lesion = replace(_lesion(finder, scored, scored.sightings[0], organ, is_new), number=1)
+    return LesionSearch([lesion], [], 1.0, False, False, _crosses([scored]))
+
+
+def _lesion(
+    finder: LesionFinder, frame: ScoredFrame, sighting: Sighting, organ: str, is_new_scanner: bool
 ) -> Lesion:
-    """The lesion that the reader points to, however normal the finder takes its tissue to be."""
-    name, index, picture = frame
-    tissue = read_tissue(picture)
-    view = next((v for v in split_views(tissue) if point[0] < v.window[2]), tissue)
-    corner, sides = view.window[:2], np.subtract(view.window[2:], view.window[:2])
-    place = (np.subtract(point, corner) / sides).clip(0, 0.999)
-    return _lesion(finder, name, index, sighting_at(finder, view, place, picture.size), organ)
-
-
-def _lesion(finder: LesionFinder, image: str, frame: int, sighting: Sighting, organ: str) -> Lesion:
     written, choices = finder.describe(organ, sighting.inputs)
+    if is_new_scanner:
+        # What held on val's scanners need not hold on another, unless the outline alone tells it.
+        written = {name: value for name, value in written.items() if name == "orientation"}
     return Lesion(
-        image,
-        frame,
+        frame.image,
+        frame.index,
         sighting.box,
         1.0,
         outline=tuple((x, y) for x, y in sighting.outline.round(1).tolist()),
@@ -114,6 +112,10 @@ def _lesion(finder: LesionFinder, image: str, frame: int, sighting: Sighting, or
         choices=choices,
         calipers=sighting.spot.calipers,
     )
+
+
+def _crosses(frames: Sequence[ScoredFrame]) -> Crosses:
+    return {(frame.image, frame.index): frame.crosses for frame in frames}
 
 
 def exam_distance(

@@ -20,7 +20,7 @@ class FinderSettings(SettingsGroup):
     rows: int = setting(12, "Rows of patches that a scan is resized to.", 4, 64, "finder_rows")
     columns: int = setting(16, "Columns of patches.", 4, 64, "finder_columns")
     width: int = setting(96, "Channels of the head.", 8, 1024, "finder_width")
-    views: int = setting(8000, "The most augmented frames to train on.", 16, alias="finder_views")
+    views: int = setting(5000, "The most augmented frames to train on.", 16, alias="finder_views")
     epochs: int = setting(4, "Passes of the head over those frames.", 1, 1000, "finder_epochs")
 
     @property

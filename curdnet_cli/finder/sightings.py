@@ -1,7 +1,9 @@
 """What the lesion finder sees on one frame."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 
 import numpy as np
 import torch
@@ -10,16 +12,18 @@ from torch import Tensor
 
 from curdnet_cli.finder.heads import for_outlining
 from curdnet_cli.finder.marks import paint_out
-from curdnet_cli.finder.measures import MEASURES, measure
+from curdnet_cli.finder.measures import measure
 from curdnet_cli.finder.network import LesionFinder
 from curdnet_cli.finder.opinion import SecondOpinion
-from curdnet_cli.finder.spots import Spot, find_spots, spot_features, with_calipers
-from curdnet_cli.finder.tissue import Tissue, flare, read_tissue, resized, split_views
-from curdnet_cli.imaging.calipers import PixelBox
+from curdnet_cli.finder.spots import Spot, box_features, find_spots, with_calipers
+from curdnet_cli.finder.tissue import Tissue, flare, read_tissue, resized, split_views, view_at
+from curdnet_cli.imaging.calipers import Cross, PixelBox
+from curdnet_cli.model.threads import map_in_threads
 
 Frame = tuple[str, int, Image.Image]
 """A file's name, the frame's index in it, and the frame."""
 
+_BATCH = 4  # frames through the backbone at once
 _MOST_COLOUR = 0.5  # of a spot. Under more Doppler or elastogram than this, no tissue is seen.
 
 
@@ -34,7 +38,7 @@ class Sighting:
     """The backbone's, pooled over the spot."""
     embedding: np.ndarray
     """The same, standardised and of unit length, for comparing it with other sightings."""
-    measures: np.ndarray = field(default_factory=lambda: np.zeros(MEASURES, np.float32))
+    measures: np.ndarray
     """Of its outline and its grey levels."""
 
     @property
@@ -68,45 +72,68 @@ class ScoredFrame:
     appearance: np.ndarray
     opinion: float
     """CURDNet's logit for a lesion on the frame, or 0 if it was not asked."""
-    embedding: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
+    embedding: np.ndarray
     """The `view_embedding` of its views, averaged."""
-    flare: float = 0.0
+    flare: float
+    crosses: tuple[Cross, ...]
 
 
-def score_frame(
-    finder: LesionFinder, frame: Frame, organ: str, opinion: SecondOpinion | None
-) -> ScoredFrame:
-    """Frames go through one at a time, so that no frame's score depends on the others."""
+def score_frames(
+    finder: LesionFinder, frames: Iterable[Frame], organ: str, opinion: SecondOpinion | None
+) -> list[ScoredFrame]:
+    """In threads. No frame's score depends on the others, apart from rounding."""
+    scored = map_in_threads(lambda some: score_batch(finder, some, organ, opinion), batched(frames))
+    return list(chain.from_iterable(scored))
+
+
+def batched(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
+    """A short exam goes a frame at a time, so that every thread has work."""
+    rest = iter(frames)
+    first = list(islice(rest, 2 * _BATCH))
+    size, rest = _BATCH if len(first) == 2 * _BATCH else 1, chain(first, rest)
+    while batch := list(islice(rest, size)):
+        yield batch
+
+
+def score_batch(
+    finder: LesionFinder, frames: Sequence[Frame], organ: str, opinion: SecondOpinion | None
+) -> list[ScoredFrame]:
+    tissues = [read_tissue(picture) for *_, picture in frames]
+    views = [split_views(tissue) for tissue in tissues]
+    pixels = np.stack([resized(view.pixels, finder.encoder.size) for view in chain(*views)])
+    encoded, scored = zip(pixels, finder.encoder(torch.from_numpy(pixels)), strict=True), []
+    for (name, index, picture), tissue, own in zip(frames, tissues, views, strict=True):
+        marks, sightings, embeddings = tissue.marks, [], []
+        for view, (grey, features) in zip(own, encoded, strict=False):
+            embeddings.append(view_embedding(finder, features))
+            for spot in spots_of(finder, features, grey, view.calipers):
+                sighting = _sighting(finder, view, features, spot, picture.size)
+                left, top, right, bottom = sighting.box
+                if marks.colour[top:bottom, left:right].mean() <= _MOST_COLOUR:
+                    sightings.append(sighting)
+        logit = opinion(paint_out(picture, marks.calipers), organ) if opinion else 0.0
+        whole = np.mean(embeddings, axis=0), flare(tissue.pixels), marks.crosses
+        scored.append(ScoredFrame(name, index, sightings, tissue.appearance, logit, *whole))
+    return scored
+
+
+def score_point(finder: LesionFinder, frame: Frame, point: tuple[float, float]) -> ScoredFrame:
+    """Its one sighting is what lies at the point, which is in the frame's pixels."""
     name, index, picture = frame
-    tissue, sightings, embeddings = read_tissue(picture), [], []
-    for view in split_views(tissue):
-        pixels = resized(view.pixels, finder.encoder.size)
-        features = finder.encoder(torch.tensor(pixels)[None])[0]
-        embeddings.append(view_embedding(finder, features))
-        for spot in spots_of(finder, features, pixels, view.calipers):
-            sighting = _sighting(finder, view, features, spot, picture.size)
-            left, top, right, bottom = sighting.box
-            if tissue.marks.colour[top:bottom, left:right].mean() <= _MOST_COLOUR:
-                sightings.append(sighting)
-    logit = opinion(paint_out(picture, tissue.marks.calipers), organ) if opinion else 0.0
-    whole = np.mean(embeddings, axis=0), flare(tissue.pixels)
-    return ScoredFrame(name, index, sightings, tissue.appearance, logit, *whole)
-
-
-def sighting_at(
-    finder: LesionFinder, view: Tissue, point: np.ndarray, size: tuple[int, int]
-) -> Sighting:
-    """What lies at a point, given in fractions of the view's sides. `size` is the frame's."""
+    tissue = read_tissue(picture)
+    view = view_at(tissue, point[0])
     pixels = resized(view.pixels, finder.encoder.size)
     features = finder.encoder(torch.tensor(pixels)[None])[0]
-    (spot,) = spots_of(finder, features, pixels, at=point)
-    return _sighting(finder, view, features, spot, size)
+    (spot,) = spots_of(finder, features, pixels, at=view.fractions(point).clip(0, 0.999))
+    seen = [_sighting(finder, view, features, spot, picture.size)]
+    whole = view_embedding(finder, features), flare(tissue.pixels), tissue.marks.crosses
+    return ScoredFrame(name, index, seen, tissue.appearance, 0.0, *whole)
 
 
 def _sighting(
     finder: LesionFinder, view: Tissue, features: Tensor, spot: Spot, size: tuple[int, int]
 ) -> Sighting:
-    pooled = spot_features(features.cpu().numpy(), spot)
+    pooled = box_features(features.cpu().numpy(), spot.box)
     standard = finder.head.standardise(torch.tensor(pooled).view(2, -1)).flatten()
     unit = (standard / standard.norm()).cpu().numpy()
     return Sighting(spot, view.window, pooled, unit, measure(view, spot, size))

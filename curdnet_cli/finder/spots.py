@@ -27,6 +27,8 @@ class Spot:
     calipers: bool = False
     found: bool = True
     """Whether the map has a peak here. If not, only the calipers point to it."""
+    unevenness: float = 0.0
+    """How far the map's mean inside the outline lies below its peak."""
 
     @property
     def box(self) -> Box:
@@ -54,7 +56,8 @@ def find_spots(
     maps = outliner(points) if outliner else (logits - edge for edge in edges)
     spots: list[Spot] = []
     for (score, _), point, inside in zip(peaks, points, maps, strict=True):
-        spot = Spot(traced(inside, point), score)
+        outline = traced(inside, point)
+        spot = Spot(outline, score, unevenness=max(score - _mean_inside(logits, outline), 0))
         # A second peak on one lesion is no second lesion.
         if all(overlap(spot.box, other.box, of_smaller=True) < 0.5 for other in spots):
             spots.append(spot)
@@ -91,14 +94,12 @@ def traced(inside: np.ndarray, point: np.ndarray) -> np.ndarray:
     return ((corners + 0.5) / size).clip(0, 1)
 
 
-def spot_features(features: np.ndarray, spot: Spot) -> np.ndarray:
-    """The mean of (rows, columns, channels) over a spot's box, and over the middle of it."""
-    left, top, right, bottom = spot.box
+def box_features(features: np.ndarray, box: Box) -> np.ndarray:
+    """The mean of (rows, columns, channels) over a box, and over the middle of it."""
+    left, top, right, bottom = box
     across, down = (right - left) / 4, (bottom - top) / 4
     middle = left + across, top + down, right - across, bottom - down
-    means = [
-        features[cells_of(box, features.shape)].mean(axis=(0, 1)) for box in (spot.box, middle)
-    ]
+    means = [features[cells_of(part, features.shape)].mean(axis=(0, 1)) for part in (box, middle)]
     return np.concatenate(means)
 
 
@@ -129,6 +130,14 @@ def _peaks(logits: np.ndarray) -> list[tuple[float, tuple[int, int]]]:
     ]
     best, *others = sorted(scored, reverse=True)
     return [best, *(peak for peak in others if peak[0] > _LOWEST_PEAK)]
+
+
+def _mean_inside(logits: np.ndarray, outline: np.ndarray) -> float:
+    fine = cv2.resize(logits, None, fx=4, fy=4)
+    corners = (
+        (outline * fine.shape[::-1]).clip(0, np.subtract(fine.shape[::-1], 1)).astype(np.int32)
+    )
+    return cv2.mean(fine, cv2.fillPoly(np.zeros(fine.shape, np.uint8), [corners], (1,)))[0]
 
 
 def _highest(values: np.ndarray, count: int) -> float:

@@ -1,6 +1,7 @@
 """From a frame to the tissue that the lesion finder sees: grey, cropped, and with no marks."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -24,6 +25,11 @@ class Tissue:
     appearance: np.ndarray
     """What a scanner and its export give to every frame, whatever the frame shows."""
     marks: Marks
+
+    def fractions(self, places: Sequence[float]) -> np.ndarray:
+        """The frame's x, y, x, y and so on, as fractions of the scan's sides."""
+        corner, sides = self.window[:2], np.subtract(self.window[2:], self.window[:2])
+        return ((np.reshape(places, (-1, 2)) - corner) / sides).clip(0, 1).ravel()
 
 
 def read_tissue(frame: Image.Image) -> Tissue:
@@ -59,6 +65,12 @@ def split_views(tissue: Tissue) -> list[Tissue]:
             replace(tissue, pixels=tissue.pixels[:, start:stop], window=window, calipers=calipers)
         )
     return views
+
+
+def view_at(tissue: Tissue, x: float) -> Tissue:
+    """The view that lies nearest to this column of the frame."""
+    *others, last = split_views(tissue)
+    return next((view for view in others if x < view.window[2]), last)
 
 
 def _seam(pixels: np.ndarray) -> int | None:

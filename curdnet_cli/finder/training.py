@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,7 +14,7 @@ from curdnet_cli.corpus.cases import OutlinedScan
 from curdnet_cli.finder.calibrating import ScoredExam, calibrate, score_val
 from curdnet_cli.finder.descriptors import fit_descriptors, said_of
 from curdnet_cli.finder.growing import better_finder
-from curdnet_cli.finder.labels import Example, LabelledExam, has_lesion, identity, organ_of
+from curdnet_cli.finder.labels import Example, LabelledExam, has_lesion, organ_of, scan_key
 from curdnet_cli.finder.losses import Targets, finder_loss
 from curdnet_cli.finder.network import LesionFinder
 from curdnet_cli.finder.opinion import SecondOpinion
@@ -23,13 +24,18 @@ from curdnet_cli.finder.views import Bag, ViewStore
 from curdnet_cli.imaging.images import Box
 from curdnet_cli.model.hardware import Hardware
 from curdnet_cli.progress import SILENT, Progress
-from curdnet_cli.storage.files import digest
 
 _BATCH = 32  # bags
 _FEWEST_STEPS = 150
 _LEARNING_RATE = 2e-3
 _DROPPED_CHANNELS = 0.3
-_MOST_DESCRIBED = 400  # exams and scans that teach the descriptors, and that judge them
+_MOST_DESCRIBED = 250  # outlined scans that teach the descriptors, those that say most first
+
+
+class TrainedFinder(NamedTuple):
+    finder: LesionFinder
+    exams: list[ScoredExam]
+    """As it sees a sample of the training exams that have a lesion."""
 
 
 def train_finder(
@@ -43,7 +49,7 @@ def train_finder(
     parent: LesionFinder | None = None,
     opinion: SecondOpinion | None = None,
     encoders: Path | None = None,
-) -> LesionFinder | None:
+) -> TrainedFinder | None:
     """Fit the heads on train and calibrate on val. With a `parent`, its shape is kept.
 
     If train lacks lesions or normal tissue, the finder stays as it starts. One that starts
@@ -62,9 +68,11 @@ def train_finder(
             f"No training report {lacking}, so {outcome}. Add such cases, or outlined scans with "
             "`curdnet index-dataset PATH --outlines TABLE`."
         )
-        return None if fresh else finder
+        return None if fresh else TrainedFinder(finder, [])
     held_out: list[Example] = [exam for exam in exams if exam.case.split == "val"]
     held_out += [scan for scan in scans if scan.split == "val"]
+
+    seen: dict[LesionFinder, list[ScoredExam]] = {}  # val, as each fitted finder sees it
 
     def fit(finder: LesionFinder) -> tuple[LesionFinder, list[ScoredExam]]:
         store = ViewStore(finder.encoder, mask_box, seed, progress)
@@ -76,7 +84,7 @@ def train_finder(
         reported = [bag for bag in bags if isinstance(bag.example, LabelledExam)]
         finder.keep_reference("all", torch.cat([bag.appearance for bag in bags]))
         finder.keep_reference("exams", torch.cat([bag.appearance for bag in reported or bags]))
-        val = score_val(finder, held_out, mask_box, opinion, progress)
+        val = seen[finder] = score_val(finder, held_out, mask_box, opinion, progress)
         calibrate(finder, val, seed, progress)
         return finder, val
 
@@ -90,13 +98,14 @@ def train_finder(
             finder, examples, held_out, lambda: fit(deepcopy(finder)), score, rival
         )
 
-    def described(part: Sequence[Example]) -> list[ScoredExam]:
-        known = [one for one in part if kept.knows(organ_of(one)) and said_of(one)]
-        known.sort(key=lambda one: digest(identity(one)))
-        return score_val(kept, known[:_MOST_DESCRIBED], mask_box, None, progress)
+    def lesions(part: Sequence[Example]) -> list[ScoredExam]:
+        known = [one for one in part if kept.knows(organ_of(one)) and has_lesion(one)]
+        return score_val(kept, known, mask_box, None, progress)
 
-    fit_descriptors(kept, described(examples), described(held_out), progress)
-    return kept
+    richest = sorted(outlined, key=lambda scan: (-len(said_of(scan)), scan_key(scan)))
+    reported, drawn = lesions(train), lesions(richest[:_MOST_DESCRIBED])
+    fit_descriptors(kept, reported + drawn, seen.get(kept) or lesions(held_out), progress)
+    return TrainedFinder(kept, reported)
 
 
 def fit_heads(

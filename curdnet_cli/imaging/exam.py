@@ -7,14 +7,16 @@ from itertools import chain
 from os import PathLike
 from pathlib import Path
 
+from PIL import Image
+
 from curdnet_cli.errors import CurdnetError, Notice
 from curdnet_cli.imaging.body_parts import BodyPart, other_body_part, read_body_parts
 from curdnet_cli.imaging.dicom import Content, Identity, identify
 from curdnet_cli.imaging.images import (
     FORMATS,
     MAX_IMAGES_PER_CASE,
+    Box,
     files_under,
-    frame_count,
     is_broken_image,
     is_image,
     read_frames,
@@ -122,21 +124,23 @@ def gather_exam(paths: Iterable[str | PathLike[str]]) -> ExamFiles:
     )
 
 
-def without_unreadable(files: ExamFiles) -> ExamFiles:
-    """The exam without the images that cannot be decoded, and with a notice that names them.
+def checked_frames(path: Path, mask: Box | None) -> list[Image.Image] | CurdnetError:
+    """`read_frames`, or else why the file cannot be decoded, in any frame that a draft reads.
 
-    It still raises for a path that does not exist, a file past a limit, or no readable image.
+    It still raises for a path that does not exist, or a file past a limit.
     """
-    errors = {}
-    for path in files.images:
-        try:
-            read_frames(path)
-            if frame_count(path) > 1:
-                deque(sweep_frames(path), maxlen=0)
-        except CurdnetError as error:
-            if isinstance(error, LimitError) or not path.is_file():
-                raise
-            errors[path] = error
+    try:
+        if len(frames := read_frames(path, mask)) > 1:
+            deque(sweep_frames(path), maxlen=0)
+    except CurdnetError as error:
+        if isinstance(error, LimitError) or not path.is_file():
+            raise
+        return error
+    return frames
+
+
+def without_unreadable(files: ExamFiles, errors: Mapping[Path, CurdnetError]) -> ExamFiles:
+    """The exam without those images, and with a notice that names them. One must be left."""
     if not errors:
         return files
     if len(errors) == len(files.images):

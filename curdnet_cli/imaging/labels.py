@@ -24,7 +24,7 @@ class FrameLabels:
     labels: tuple[tuple[Label, float], ...]
     """Each with the x of its centre."""
     readouts_mm: tuple[float, ...] | None
-    """From the top down. None if some read-out is there that could not be read for certain."""
+    """From the top down. None if they were not sought, or one could not be read for certain."""
     middle: float
     """The x that parts the scan's halves, or its two views."""
     has_two_views: bool
@@ -32,14 +32,19 @@ class FrameLabels:
     """Where there is text, whose letters can pass for calipers."""
 
 
-@cached(
-    LRUCache(1024), key=lambda frame: (frame.size, sha256(frame.tobytes()).digest()), lock=Lock()
-)
-def read_labels(frame: Image.Image) -> FrameLabels:
-    """Give an RGB frame at its full size. The same pixels are read only once."""
+def _key(frame: Image.Image, measured: bool = False) -> object:
+    return frame.size, sha256(frame.tobytes()).digest(), measured
+
+
+@cached(LRUCache(1024), key=_key, lock=Lock())
+def read_labels(frame: Image.Image, measured: bool = False) -> FrameLabels:
+    """Give an RGB frame at its full size. The same pixels are read only once.
+
+    Read-outs are small and faint, so they are sought only on a frame that is `measured`.
+    """
     grey = np.asarray(frame.convert("L"))
     scan = scan_box(grey)
-    lines = ocr.read_lines(frame)
+    lines = ocr.read_lines(frame, faint=measured)
     labels = []
     for line in lines:
         label = parse_label(line.text, line.score >= _SURE) if line.score >= _LEGIBLE else None
@@ -48,7 +53,8 @@ def read_labels(frame: Image.Image) -> FrameLabels:
     seam = _seam(grey, scan)
     middle = (scan[0] + scan[2]) / 2 if seam is None else seam
     words = tuple(x.box for x in lines if x.score >= _CLEAR and len(_LETTER.findall(x.text)) >= 3)
-    return FrameLabels(tuple(labels), _readouts(frame, lines), middle, seam is not None, words)
+    readouts = _readouts(frame, lines) if measured else None
+    return FrameLabels(tuple(labels), readouts, middle, seam is not None, words)
 
 
 def _is_typed(

@@ -23,6 +23,8 @@ from curdnet_cli.imaging.calipers import PixelBox
 _LEAST_LONG_SIDE, _MOST_SHORT_SIDE, _MOST_LONG_SIDE = 384, 512, 1024
 _MOST_LINES, _MOST_TRIES = 80, 6
 _LONGEST_LINE = 40  # in its own heights
+_STROKE = 30  # grey levels by which a letter's stroke stands out from what lies beside it
+_AROUND_TEXT = 14  # rows that are searched above and below it
 _SURE_LETTER, _SURE_LINE = 0.9, 0.97
 _lock = threading.Lock()
 
@@ -34,23 +36,10 @@ class Line:
     score: float
 
 
-def read_lines(frame: Image.Image) -> list[Line]:
-    """Each stretch of text, from the top down."""
-    short, long = sorted(frame.size)
-    scale = min(max(1, _LEAST_LONG_SIDE / long), _MOST_SHORT_SIDE / short, _MOST_LONG_SIDE / long)
-    size = tuple(max(32, round(side * scale / 32) * 32) for side in frame.size)
-    searched = frame.resize((size[0], size[1]), Image.Resampling.BICUBIC)
-    with _lock:
-        corners = getattr(_engine()(searched), "boxes", None)
-    boxes = []
-    for quad in [] if corners is None else corners[:_MOST_LINES]:
-        points = quad * np.divide(frame.size, size)
-        left, top = np.floor(points.min(axis=0)).astype(int).tolist()
-        right, bottom = np.ceil(points.max(axis=0)).astype(int).tolist()
-        if 0 < right - left < _LONGEST_LINE * (bottom - top):
-            boxes.append((left, top, right, bottom))
-    lines = [_read(frame.crop(box), box) for box in boxes]
-    factor = -(-long // _MOST_LONG_SIDE)
+def read_lines(frame: Image.Image, *, faint: bool = True) -> list[Line]:
+    """Each stretch of text, from the top down. It is much quicker to pass over `faint` text."""
+    lines = [_read(frame.crop(box), box) for box in _text_boxes(frame, faint)]
+    factor = -(-max(frame.size) // _MOST_LONG_SIDE)
     pixels = np.asarray(frame.reduce(factor)).astype(np.int16)
     for line in lines:
         if line.score >= _SURE_LINE and len(line.text) > 2:  # no need to search there again
@@ -70,6 +59,41 @@ def read_lines(frame: Image.Image) -> list[Line]:
 def read_again(frame: Image.Image, line: Line) -> str:
     """The line as it reads in the negative, as a check on digits that are easy to mistake."""
     return _read(ImageOps.invert(frame.crop(line.box)), line.box).text
+
+
+def _text_boxes(frame: Image.Image, faint: bool) -> Iterator[PixelBox]:
+    short, long = sorted(frame.size)
+    scale = min(max(1, _LEAST_LONG_SIDE / long), _MOST_SHORT_SIDE / short, _MOST_LONG_SIDE / long)
+    width, height = (max(32, round(side * scale / 32) * 32) for side in frame.size)
+    pixels = np.asarray(frame.resize((width, height), Image.Resampling.BICUBIC))
+    if not len(rows := np.arange(height) if faint else _rows_with_strokes(pixels)):
+        return
+    searched = np.pad(pixels[rows], ((0, -len(rows) % 32), (0, 0), (0, 0)))
+    with _lock:
+        corners = getattr(_engine()(Image.fromarray(searched)), "boxes", None)
+    for quad in [] if corners is None else corners[:_MOST_LINES]:
+        # A box keeps its height, even where it reaches across rows that were left out.
+        middle = min(int(quad[:, 1].mean()), len(rows) - 1)
+        points = np.add(quad, (0, rows[middle] - middle)) * np.divide(frame.size, (width, height))
+        left, top = np.floor(points.min(axis=0)).astype(int).tolist()
+        right, bottom = np.ceil(points.max(axis=0)).astype(int).tolist()
+        if 0 < right - left < _LONGEST_LINE * (bottom - top):
+            yield left, top, right, bottom
+
+
+def _rows_with_strokes(pixels: np.ndarray) -> np.ndarray:
+    """Echoes are smeared sideways, so a thin upright stroke is seldom tissue."""
+    raised = cv2.morphologyEx(_brightness(pixels), cv2.MORPH_TOPHAT, np.ones((1, 7), np.uint8))
+    ink = (raised > _STROKE).view(np.uint8)
+    strokes = cv2.morphologyEx(ink, cv2.MORPH_OPEN, np.ones((4, 1), np.uint8))
+    rows = (strokes.sum(axis=1, keepdims=True) > 1).view(np.uint8)
+    return np.flatnonzero(cv2.dilate(rows, np.ones((2 * _AROUND_TEXT + 1, 1), np.uint8)))
+
+
+def _brightness(pixels: np.ndarray) -> np.ndarray:
+    """Ink is brighter than the tissue around it, and often yellow or green too."""
+    red, green, blue = cv2.split(pixels.astype(np.float32))
+    return np.maximum(red, green) + np.maximum(green - blue, 0)
 
 
 def _read(crop: Image.Image, box: PixelBox) -> Line:
@@ -105,10 +129,7 @@ def _coloured_words(frame: Image.Image, pixels: np.ndarray, factor: int) -> Iter
 def _lone_letters(frame: Image.Image, pixels: np.ndarray, factor: int) -> Iterator[Line]:
     """A typed L or R that stands alone on tissue, which RapidOCR's detector passes over."""
     side = max(pixels.shape)
-    # Ink is brighter than the tissue around it, and often yellow or green too.
-    tint = np.clip(pixels[..., 1] - pixels[..., 2], 0, None)
-    bright = (pixels[..., :2].max(axis=2) + tint).astype(np.float32)
-    reach = max(5, side // 80) | 1
+    bright, reach = _brightness(pixels), max(5, side // 80) | 1
     raised = cv2.morphologyEx(bright, cv2.MORPH_TOPHAT, np.ones((reach, reach), np.uint8))
     _, parts, stats, _ = cv2.connectedComponentsWithStats((raised > 75).view(np.uint8))
     tried = 0
@@ -166,6 +187,7 @@ def _engine() -> Any:
             "Global.log_level": "critical",
             "Global.use_cls": False,  # text on a scanner's screen is upright
             "Global.use_rec": False,
+            "Global.use_vertical_padding": False,  # it would make a low strip tall again
             "Det.limit_type": "max",
             "Det.limit_side_len": _MOST_LONG_SIDE,
             "Det.thresh": 0.15,

@@ -1,5 +1,6 @@
 """The case bank: the training cases' reports and their places in the joint space."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -15,8 +16,26 @@ class SimilarCase:
     id: str
     organ: str
     score: float
-    """Cosine similarity in the matcher's joint space."""
+    """A cosine similarity."""
     report: str
+
+
+@dataclass(frozen=True)
+class SimilarLesion(SimilarCase):
+    """A case, with the score and the place of its lesion."""
+
+    image: int
+    """Counted from 0, among the case's distinct images."""
+    frame: int
+    box: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class BankLesions:
+    """The plainest lesion of some of the cases, as the bundle's finder found it."""
+
+    places: np.ndarray  # (lesions, [case, image, frame, left, top, right, bottom])
+    embeddings: np.ndarray  # (lesions, width)
 
 
 @dataclass(frozen=True)
@@ -60,6 +79,7 @@ class Bank:
     reports: list[str]
     report_rows: list[int]
     embeddings: np.ndarray  # (cases, joint width), of the images
+    lesions: BankLesions | None = None
 
     @cached_property
     def organs(self) -> list[str]:
@@ -77,3 +97,14 @@ class Bank:
             SimilarCase(self.ids[i], self.organs[i], float(scores[i]), self.reports[i])
             for i in np.argsort(-scores, kind="stable")[:k]
         ]
+
+    def nearest_lesions(self, query: np.ndarray, organ: str) -> Iterator[SimilarLesion]:
+        """Every lesion of this organ, the most like first."""
+        if not self.lesions:
+            return
+        scores = np.einsum("lw,w->l", self.lesions.embeddings, query)
+        for row in np.argsort(-scores, kind="stable"):
+            case, image, frame, *box = self.lesions.places[row].tolist()
+            if self.organs[case] == organ:
+                about = self.ids[case], organ, float(scores[row]), self.reports[case]
+                yield SimilarLesion(*about, image, frame, tuple(box))

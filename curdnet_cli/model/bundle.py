@@ -13,7 +13,7 @@ from safetensors.torch import load, save
 
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.model.backbone import Backbone, BackboneSpec
-from curdnet_cli.model.bank import Bank, DistinctReports
+from curdnet_cli.model.bank import Bank, BankLesions, DistinctReports
 from curdnet_cli.model.calibration import Calibration, FindingCurve
 from curdnet_cli.model.candidate import Candidate
 from curdnet_cli.model.familiarity import Familiarity
@@ -145,6 +145,8 @@ def _write_bank(folder: Path, bank: Bank) -> None:
     cases = {"ids": bank.ids, "reports": bank.reports, "wordings": bank.report_rows}
     files.write_json(folder / "cases.json", cases)
     arrays = {"wordings": distinct.embeddings, "images": bank.embeddings}
+    if bank.lesions:
+        arrays |= {"lesion_places": bank.lesions.places, "lesions": bank.lesions.embeddings}
     (folder / "embeddings.safetensors").write_bytes(arrays_to_bytes(arrays))
 
 
@@ -158,4 +160,8 @@ def _read_bank(folder: Path) -> Bank:
         np.bincount(cases["wordings"]),
         arrays["wordings"],
     )
-    return Bank(distinct, cases["ids"], cases["reports"], cases["wordings"], arrays["images"])
+    lesions = (
+        BankLesions(arrays["lesion_places"], arrays["lesions"]) if "lesions" in arrays else None
+    )
+    listed = cases["ids"], cases["reports"], cases["wordings"]
+    return Bank(distinct, *listed, arrays["images"], lesions)

@@ -31,12 +31,16 @@ class Frames:
 
 
 def read_pixels(path: Path, settings: ImageSettings) -> Frames:
-    arrays = [frame_pixels(frame, settings) for frame in read_frames(path, settings.mask_box)]
+    return as_pixels(read_frames(path, settings.mask_box), settings)
+
+
+def as_pixels(frames: Iterable[Image.Image], settings: ImageSettings) -> Frames:
+    arrays = [_resized(frame, settings) for frame in frames]
     keys = (int.from_bytes(hashlib.sha256(array.tobytes()).digest()[:7]) for array in arrays)
     return Frames(torch.from_numpy(np.stack(arrays)), tuple(keys))
 
 
-def frame_pixels(frame: Image.Image, settings: ImageSettings) -> np.ndarray:
+def _resized(frame: Image.Image, settings: ImageSettings) -> np.ndarray:
     if settings.crop_to_scan:
         frame = frame.crop(frame.convert("L").point(_NOT_BLACK).getbbox())
     size = settings.width, settings.height

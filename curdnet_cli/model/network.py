@@ -37,6 +37,7 @@ class ImageFeatures:
 
     case: Tensor  # (cases, features)
     frames: Tensor  # (frames, channels)
+    alone: Tensor  # (frames, features), each as `case` would be with no other frame
     frame_organs: Tensor  # (frames, organs), logits
     tokens: Tensor  # (cases, tokens, width)
     present: Tensor  # (cases, tokens), False for padding
@@ -100,7 +101,7 @@ class CURDNet(nn.Module):
         organs = self.organ_head(frame.detach()).float()
         if self.settings.backbone.max_pool:
             case = F.dropout(case, self.settings.generator.dropout, self.training)
-        return ImageFeatures(case, mean, organs, tokens.float(), present)
+        return ImageFeatures(case, mean, frame, organs, tokens.float(), present)
 
     def start_tokens(self, organs: Tensor) -> Tensor:
         """The decoder's first input for each case: (cases, 1, width)."""

@@ -1,7 +1,7 @@
 """The reading room's background work: removing old uploads, and indexing older cases."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import takewhile
 
@@ -18,6 +18,9 @@ log = logging.getLogger(__name__)
 
 _PAUSE_SECONDS = 3600
 
+Job = tuple[Callable[[], list[str]], Callable[[str], None]]
+"""One function lists the cases that wait for it, and the other takes one of them."""
+
 
 class Housekeeping:
     """`embed` stores a case's embedding. It is None for a model that makes none."""
@@ -29,16 +32,18 @@ class Housekeeping:
         embed: Callable[[str], object] | None,
         charset: str | None,
         writer: ReportWriter,
+        further: Sequence[Job],
     ) -> None:
         self._archive, self._embeddings, self._embed = archive, embeddings, embed
         self._unreadable: set[str] = set()
         outcomes = Outcomes(archive)
-        # Each job lists its cases and takes one at a time, so a person's draft waits for one.
-        self._jobs: list[tuple[Callable[[], list[str]], Callable[[str], None]]] = [
+        # A job takes one case at a time, so a person's draft waits for one at most.
+        self._jobs: list[Job] = [
             (Arrivals(archive).undescribed, partial(describe_case, archive, charset=charset)),
             (self.waiting_for_embedding, self._embed_case),
             (archive.undigested, archive.store_digests),
             (outcomes.uncounted, partial(outcomes.count, writer=writer)),
+            *further,
         ]
         self._worker = Worker(self._step)
         self._worker.start()

@@ -1,15 +1,17 @@
 """Past cases to compare an exam with: signed ones, and those that the model was trained on."""
 
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from curdnet_cli.archive.embeddings import Embeddings
-from curdnet_cli.archive.records import Summary
+from curdnet_cli.archive.records import LesionBox, Summary
 from curdnet_cli.archive.refusal import no_such_case
 from curdnet_cli.archive.search import search_form, search_text
+from curdnet_cli.archive.signed_lesions import SignedLesions
 from curdnet_cli.archive.store import Archive
 from curdnet_cli.corpus.cases import Dataset
 
@@ -26,6 +28,8 @@ class PastCase:
     report: str
     image_count: int = 0
     score: float | None = None
+    lesion: LesionBox | None = None
+    """Where it is one of the case's lesions that is alike."""
 
 
 class PastCases:
@@ -59,6 +63,20 @@ class PastCases:
             scores |= {case_id: score for case_id, score in trained if case_id in self._trained}
         best = sorted(scores, key=lambda case_id: -scores[case_id])[:k]
         return [replace(case, score=scores[case.id]) for case in self.named(best)]
+
+    def nearest_lesions(
+        self, signed: SignedLesions, embedding: np.ndarray, organ: str, k: int
+    ) -> list[PastCase]:
+        found = signed.nearest(embedding, organ, k)
+        trained = self._bank.nearest_lesions(embedding, organ) if self._bank else ()
+        for one in islice((one for one in trained if one.id in self._trained), k):
+            box = LesionBox(image=one.image, frame=one.frame, box=list(one.box), lesion=None)
+            found.append((one.score, one.id, box))
+        best = {key: (score, box) for score, key, box in sorted(found, key=lambda x: -x[0])[:k]}
+        return [
+            replace(case, score=best[case.id][0], lesion=best[case.id][1])
+            for case in self.named([*best])
+        ]
 
     def find(self, query: str, limit: int, offset: int) -> tuple[int, list[PastCase]]:
         """How many cases match, and a page of them: signed ones newest first, then training's."""

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cachetools import TTLCache, cached
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from curdnet_cli.archive.refusal import Refusal
 from curdnet_cli.errors import CurdnetError
@@ -42,12 +42,20 @@ def own_picture(path: Path, frame: int) -> bytes:
 
 
 @cached(TTLCache(maxsize=64 * 2**20, ttl=600, getsizeof=len), lock=threading.Lock())
-def past_picture(path: Path, frame: int, mask: Box | None) -> bytes:
-    """Another patient's frame, with the scan alone and no text that could name them."""
+def past_picture(path: Path, frame: int, mask: Box | None, box: tuple[int, ...] | None) -> bytes:
+    """Another patient's frame, with the scan alone and no text that could name them.
+
+    A `box` is drawn on it.
+    """
     with _hiding:
         with _reading():
             picture = read_frame(path, frame, mask)
-        return _png(scan_only(picture))
+        picture = scan_only(picture)
+    if box:
+        width, (left, top, right, bottom) = 1 + max(picture.size) // 200, box
+        corners = [(left, top), (right, top), (right, bottom), (left, bottom)]
+        ImageDraw.Draw(picture).polygon(corners, outline="orange", width=width)
+    return _png(picture)
 
 
 def _png(picture: Image.Image) -> bytes:

@@ -30,5 +30,6 @@ def lesion_at(
         raise Refusal("bad_box", f"The point {list(point)} does not lie within the image.")
     picture = read_frame(path, frame, drafter.mask_box)
     found = outline_at(drafter.finder, (str(path), frame, picture), point, organ)
-    read = read_exam(gather_exam([path]), [replace(found, number=1)], organ, None, drafter.mask_box)
+    files = gather_exam([path])
+    read = read_exam(files, found.lesions, found.crosses, organ, None, drafter.mask_box)
     return listed_lesion(1, [replace(view, image=name) for view in read.lesions], organ)

@@ -6,21 +6,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from curdnet_cli.archive.arrivals import Arrivals
 from curdnet_cli.archive.embeddings import Embeddings
 from curdnet_cli.archive.lists import boxes_of, drafted_boxes, unique_names
 from curdnet_cli.archive.records import Edit, LesionBox, SavedCase, Upload
 from curdnet_cli.archive.refusal import Refusal
+from curdnet_cli.archive.signed_lesions import SignedLesions
 from curdnet_cli.archive.store import Archive, check_current, is_repeated
 from curdnet_cli.corpus.cases import Dataset
 from curdnet_cli.drafting.options import DraftOptions
-from curdnet_cli.errors import CurdnetError
 from curdnet_cli.hospital.delivery import DeliveryWorkers
 from curdnet_cli.hospital.settings import AE_TITLE, NO_SETTINGS, HospitalSettings
 from curdnet_cli.imaging.exam import gather_exam
 from curdnet_cli.imaging.images import MAX_IMAGES_PER_CASE
+from curdnet_cli.room.comparing import Comparing
 from curdnet_cli.room.housekeeping import Housekeeping
 from curdnet_cli.room.intake import (
     describe_case,
@@ -46,8 +45,6 @@ from curdnet_cli.wording.exam_list import ListedLesion
 
 if TYPE_CHECKING:
     from curdnet_cli.drafting.drafter import Drafter
-
-SIMILAR_CASES = 5
 
 
 @dataclass(frozen=True)
@@ -75,9 +72,14 @@ class ReadingRoom:
         self.embeddings = Embeddings(archive, drafter.embedding_id)
         self.past = PastCases(archive, self.embeddings, drafter.bank, dataset)
         self.queue = ModelQueue()
-        embed = self._embed if drafter.can_retrieve else None
+        lesions = SignedLesions(archive, drafter.embedding_id)
+        self.comparing = Comparing(
+            drafter, archive, self.queue, self.past, self.embeddings, lesions
+        )
+        embed = self.comparing.embed if drafter.can_retrieve else None
+        jobs = [(lesions.missing, self.comparing.embed_signed_lesions)] if drafter.finder else []
         self.housekeeping = Housekeeping(
-            archive, self.embeddings, embed, self._charset, drafter.writer
+            archive, self.embeddings, embed, self._charset, drafter.writer, jobs
         )
         quiet_seconds = self.options.quiet_seconds
         self.reception = Reception(drafter, archive, self.embeddings, self.queue, quiet_seconds)
@@ -208,7 +210,7 @@ class ReadingRoom:
         if edit.signer:
             self.embeddings.refresh(case_id)
             self.delivery.wake()
-        if case["model_id"] != self.drafter.id:
+        if case["model_id"] != self.drafter.id or (edit.signer and edit.boxes):
             self.housekeeping.wake()
         return case
 
@@ -246,19 +248,13 @@ class ReadingRoom:
         """`seen` are the ids of past cases that the reader was shown, beside the most similar."""
         case, past = self.archive.case(case_id), self.past.named(list(seen))
         with suppress(Refusal):  # a model with no matcher, or a busy one, must not stop a signer
-            past += self.similar(case_id, SIMILAR_CASES)
+            past += self.comparing.cases(case_id)
         return signing_warnings(self.archive, self.drafter.writer, case, edit, past)
 
-    def similar(self, case_id: str, k: int) -> list[PastCase]:
-        """The signed cases and training cases whose images are most like this case's."""
-        if not self.drafter.can_retrieve:
-            message = "This model was trained without a matcher, so it cannot find similar cases."
-            raise Refusal("no_matcher", message)
-        embedding = self.embeddings.of(case_id)
-        if embedding is None:
-            with self.queue.place():
-                embedding = self._embed(case_id)
-        return [case for case in self.past.nearest(embedding, k + 1) if case.id != case_id][:k]
+    def similar_lesions(self, case_id: str, box: LesionBox, organ: str, k: int) -> list[PastCase]:
+        """The caller holds a place in the queue."""
+        self._check_boxes(self.archive.case(case_id), [box])
+        return self.comparing.lesions(case_id, box, organ, k)
 
     def outline_at(
         self, case_id: str, image: int, frame: int, point: tuple[float, float], organ: str
@@ -269,16 +265,6 @@ class ReadingRoom:
             raise Refusal("not_found", "The case has no such image.")
         place = paths[image], unique_names(names)[image], frame, point
         return self.queue.call(partial(lesion_at, self.drafter, *place, organ))
-
-    def _embed(self, case_id: str) -> np.ndarray:
-        paths = self.archive.image_paths(case_id)
-        try:
-            embedding = self.queue.call(partial(self.drafter.examine, paths)).embedding
-        except CurdnetError as error:
-            raise Refusal("unreadable_images", "This case's images cannot be read.") from error
-        assert embedding is not None
-        self.embeddings.store(case_id, embedding)
-        return embedding
 
     def _check_boxes(self, case: SavedCase, boxes: Sequence[LesionBox]) -> None:
         paths = self.archive.image_paths(case["id"])

@@ -94,6 +94,8 @@ def tune_finder(run: Run, options: TuningOptions, progress: Progress) -> list[Ou
 
         exams = _val_exams(dataset, finder, settings)
         calibrate(finder, score_val(finder, exams, mask, None, progress), settings.seed, progress)
+        # Whoever uses it as it is has a scanner that it has never seen.
+        finder.calibration = finder.calibration.for_any_scanner()
         write_tuned(options.out, finder, base, options.steps, scans)
         fit_small_heads(options.out, base, dataset, settings, hardware, progress)
         checkpoint.unlink(missing_ok=True)

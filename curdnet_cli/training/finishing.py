@@ -7,13 +7,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from curdnet_cli.corpus.cases import Case
 from curdnet_cli.drafting.encoding import CaseEncoding
-from curdnet_cli.finder.labels import labelled_exams
+from curdnet_cli.finder.labels import LabelledExam, labelled_exams
 from curdnet_cli.finder.network import LesionFinder
 from curdnet_cli.finder.opinion import second_opinion
-from curdnet_cli.finder.training import train_finder
-from curdnet_cli.model.bank import Bank
-from curdnet_cli.model.bundle import Bundle, StoredFinder
+from curdnet_cli.finder.similar import lesion_embedding
+from curdnet_cli.finder.training import TrainedFinder, train_finder
+from curdnet_cli.model.bank import Bank, BankLesions
+from curdnet_cli.model.bundle import Bundle
 from curdnet_cli.model.calibration import Calibration, fit_curve
 from curdnet_cli.model.familiarity import Familiarity, Moments
 from curdnet_cli.model.frames import read_pixels
@@ -45,7 +47,7 @@ def finished_bundle(setup: Setup, progress: Progress, encoders: Path | None) -> 
     familiarity = familiarity.calibrated(
         [(encoding.descriptions, encoding.organs) for encoding in held_out]
     )
-    bank = None
+    trained, bank = _lesion_finder(setup, held_out, progress, encoders), None
     if setup.settings.matcher.enabled:
         bank = Bank(
             distinct_reports(setup),
@@ -53,18 +55,21 @@ def finished_bundle(setup: Setup, progress: Progress, encoders: Path | None) -> 
             [setup.dataset.reference(case) for case in train],
             [setup.targets.row(case) for case in train],
             np.array(embeddings),
+            _lesions(trained, train) if trained else None,
         )
     return replace(
         setup.bundle,
         familiarity=familiarity,
         bank=bank,
-        finder=_lesion_finder(setup, progress, encoders),
+        finder=trained.finder.stored() if trained else None,
         phrasebook=learn_phrasebook(train, setup.reader, setup.dataset.language).to_json(),
         calibration=_calibration(setup, held_out),
     )
 
 
-def _lesion_finder(setup: Setup, progress: Progress, encoders: Path | None) -> StoredFinder | None:
+def _lesion_finder(
+    setup: Setup, held_out: Sequence[CaseEncoding], progress: Progress, encoders: Path | None
+) -> TrainedFinder | None:
     settings, dataset = setup.settings, setup.dataset
     if not settings.finder.enabled:
         return None
@@ -76,8 +81,9 @@ def _lesion_finder(setup: Setup, progress: Progress, encoders: Path | None) -> S
     weights = "" if settings.finder.pretrained else " (random weights)"
     progress.note(f"Training the lesion finder on {settings.finder.backbone}{weights}")
     hardware, mask = setup.hardware, settings.image.mask_box
-    opinion = second_opinion(setup.bundle.network.eval(), hardware)
-    finder = train_finder(
+    known = {key: logits for one in held_out for key, logits in one.frame_findings.items()}
+    opinion = second_opinion(setup.bundle.network.eval(), hardware, known)
+    return train_finder(
         exams,
         scans,
         settings.finder,
@@ -89,7 +95,19 @@ def _lesion_finder(setup: Setup, progress: Progress, encoders: Path | None) -> S
         opinion,
         encoders,
     )
-    return finder.stored() if finder else None
+
+
+def _lesions(trained: TrainedFinder, train: Sequence[Case]) -> BankLesions | None:
+    rows, places, embeddings = {case.id: row for row, case in enumerate(train)}, [], []
+    for exam in trained.exams:
+        assert isinstance(exam.example, LabelledExam)
+        case = exam.example.case
+        if seen := [(f, s) for f in exam.frames for s in f.sightings if s.is_plain]:
+            frame, best = max(seen, key=lambda one: one[1].spot.tissue + one[1].spot.calipers)
+            image = [*dict.fromkeys(map(Path, case.images))].index(Path(frame.image))
+            places.append((rows[case.id], image, frame.index, *best.box))
+            embeddings.append(lesion_embedding(trained.finder, best.features))
+    return BankLesions(np.array(places), np.array(embeddings)) if places else None
 
 
 def _calibration(setup: Setup, held_out: Sequence[CaseEncoding]) -> Calibration:

@@ -8,6 +8,7 @@ from curdnet_cli.archive.records import Edit, LesionBox, ListJson, SavedCase, sa
 from curdnet_cli.archive.refusal import Refusal
 from curdnet_cli.corpus.entries import MAX_REPORT_CHARACTERS
 from curdnet_cli.drafting.options import DraftOptions
+from curdnet_cli.room.comparing import SIMILAR_CASES
 from curdnet_cli.text.organs import canonical_organ
 from curdnet_cli.wording.exam_list import read_list
 
@@ -88,6 +89,11 @@ class Click(Body):
     frame: NonNegativeInt = 0
     point: tuple[FiniteFloat, FiniteFloat]
     organ: Label
+
+
+class LesionQuery(BoxBody):
+    organ: Label
+    k: int = Field(SIMILAR_CASES, ge=1, le=100)
 
 
 class Save(Report):

@@ -19,7 +19,7 @@ _STATUS = {"token_needed": 401, "wrong_token": 401, "foreign_host": 403, "cross_
 _STATUS |= {"login_needed": 401, "wrong_password": 401, "not_allowed": 403, "no_account": 403}
 _STATUS |= {"slow_down": 429, "exam_changed": 409, "was_received": 409, "not_signed": 409}
 _STATUS |= {"not_found": 404, "conflict": 409, "already_saved": 409}
-_STATUS |= {"no_matcher": 409, "nothing_to_export": 409, "unconfirmed": 409}
+_STATUS |= {"no_matcher": 409, "no_finder": 409, "nothing_to_export": 409, "unconfirmed": 409}
 _STATUS |= {"too_large": 413, "too_many_images": 413, "busy": 503, "storage": 507}
 
 

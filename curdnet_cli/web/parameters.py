@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.routing import APIRoute
+from pydantic import Field
 
 from curdnet_cli.room.people import Person
 from curdnet_cli.room.reading_room import ReadingRoom
@@ -35,6 +36,9 @@ Room = Annotated[ReadingRoom, Depends(_room)]
 Who = Annotated[Person, Depends(_person)]
 Words = Annotated[str, Query(max_length=200)]
 Limit = Annotated[int, Query(ge=1, le=100)]
+Drawn = Annotated[
+    list[Annotated[int, Field(ge=0, le=2**16)]] | None, Query(min_length=4, max_length=4)
+]
 Offset = Annotated[int, Query(ge=0, le=2**31)]
 
 

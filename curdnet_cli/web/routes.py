@@ -2,7 +2,7 @@
 
 from pathlib import Path
 from typing import Literal, NotRequired, TypedDict
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -12,18 +12,20 @@ from starlette.datastructures import FormData, UploadFile
 
 from curdnet_cli.archive import export
 from curdnet_cli.archive.lists import unique_names
-from curdnet_cli.archive.records import Page, Results, SavedCase, Summary, Upload
+from curdnet_cli.archive.records import LesionBox, Page, Results, SavedCase, Summary, Upload
 from curdnet_cli.archive.refusal import Refusal
 from curdnet_cli.archive.search import ORGAN_NAMES
 from curdnet_cli.drafting.options import MAX_HISTORY_CHARACTERS
 from curdnet_cli.errors import CurdnetError, Notice, explain
 from curdnet_cli.imaging.images import MAX_IMAGES_PER_CASE
+from curdnet_cli.room.comparing import SIMILAR_CASES
 from curdnet_cli.room.model_queue import MAX_QUEUE
 from curdnet_cli.room.past_cases import PastCase
 from curdnet_cli.room.people import Person
 from curdnet_cli.room.pictures import frames_and_rate, own_picture, past_picture
-from curdnet_cli.room.reading_room import SIMILAR_CASES, ReadingRoom
+from curdnet_cli.room.reading_room import ReadingRoom
 from curdnet_cli.room.signing import UNFILLED, SigningWarning, contradicted
+from curdnet_cli.text.organs import canonical_organ
 from curdnet_cli.text.privacy.reuse import reusable_sentences
 from curdnet_cli.text.sentences import PLACEHOLDER
 from curdnet_cli.text.tirads import TiRads, score_tirads, tirads_table
@@ -32,6 +34,7 @@ from curdnet_cli.web import bodies
 from curdnet_cli.web.guards import MAX_UPLOAD_BYTES
 from curdnet_cli.web.parameters import (
     AS_A_PAST_CASE,
+    Drawn,
     Limit,
     Offset,
     Room,
@@ -178,7 +181,23 @@ def delete_case(case_id: str, deletion: bodies.DeletionRequest, room: Room, who:
 def similar_cases(
     case_id: str, room: Room, who: Who, k: Limit = SIMILAR_CASES
 ) -> Results[ShownCase]:
-    return {"results": [_shown(room, who, case) for case in room.similar(case_id, k)]}
+    return {"results": [_shown(room, who, case) for case in room.comparing.cases(case_id, k)]}
+
+
+@router.post("/cases/{case_id}/similar-lesions")
+def similar_lesions(
+    case_id: str, query: bodies.LesionQuery, room: Room, who: Who
+) -> Results[ShownCase]:
+    box = LesionBox(image=query.image, frame=query.frame, box=query.box, lesion=None)
+    with room.queue.place():
+        found = room.similar_lesions(case_id, box, canonical_organ(query.organ), query.k)
+    return {"results": [_shown(room, who, case) for case in found]}
+
+
+@router.post("/cases/{case_id}/prepare", status_code=204)
+def prepare_case(case_id: str, room: Room) -> None:
+    """It shows nothing, so the audit log has no entry for it."""
+    room.comparing.prepare(case_id)
 
 
 @router.get("/cases/{case_id}/frames", dependencies=[Viewed])
@@ -197,11 +216,12 @@ def list_frames(case_id: str, room: Room) -> Results[Frame]:
 
 @router.get("/cases/{case_id}/images/{number}", dependencies=[Viewed])
 def case_image(
-    case_id: str, number: int, room: Room, frame: int = 0, masked: bool = False
+    case_id: str, number: int, room: Room, frame: int = 0, masked: bool = False, box: Drawn = None
 ) -> Response:
     path = _pick(room.archive.image_paths(case_id), number)
-    png = past_picture(path, frame, room.drafter.mask_box) if masked else own_picture(path, frame)
-    return Response(png, media_type="image/png")
+    if masked:
+        return _past_image(room, path, frame, box)
+    return Response(own_picture(path, frame), media_type="image/png")
 
 
 @router.get("/cases/{case_id}/originals/{number}")
@@ -212,10 +232,12 @@ def original_file(case_id: str, number: int, room: Room, who: Who) -> Response:
 
 
 @router.get("/training-images/{number}")
-def training_image(id: str, number: int, room: Room, who: Who) -> Response:
+def training_image(
+    id: str, number: int, room: Room, who: Who, frame: int = 0, box: Drawn = None
+) -> Response:
     path = _pick(room.past.training_images(id), number)
     room.archive.audit.note(who.name, "viewed", detail=f"the training case {id}")
-    return Response(past_picture(path, 0, room.drafter.mask_box), media_type="image/png")
+    return _past_image(room, path, frame, box)
 
 
 @router.get("/past-cases")
@@ -269,7 +291,15 @@ def _shown(room: ReadingRoom, who: Person, case: PastCase) -> ShownCase:
     )
     if case.score is not None:
         shown["score"] = case.score
+    if lesion := case.lesion:
+        place = urlencode({"frame": lesion["frame"], "box": lesion["box"]}, doseq=True)
+        shown["images"] = [f"{one}&{place}" for one in shown["images"][lesion["image"] :][:1]]
     return shown
+
+
+def _past_image(room: ReadingRoom, path: Path, frame: int, box: list[int] | None) -> Response:
+    png = past_picture(path, frame, room.drafter.mask_box, tuple(box) if box else None)
+    return Response(png, media_type="image/png")
 
 
 def _pick(paths: list[Path], number: int) -> Path:

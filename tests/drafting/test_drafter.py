@@ -1,4 +1,6 @@
+from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,6 +8,9 @@ import pytest
 from curdnet_cli.drafting.drafter import Drafter
 from curdnet_cli.drafting.options import DraftOptions
 from curdnet_cli.drafting.trained import TrainedModel
+from curdnet_cli.finder.calibration import Weights
+from curdnet_cli.finder.marks import find_marks, shipped_detector
+from curdnet_cli.imaging.images import read_frame
 from curdnet_cli.model.bundle import read_bundle
 from curdnet_cli.model.consensus import Pool
 from curdnet_cli.run.dataset import read_dataset
@@ -40,3 +45,33 @@ def test_where_curdnet_is_undecided_the_finder_decides_the_consensus(trained_run
     drafts = [drafter.write(replace(e, decoded=undecided), options) for e in (normal, lesion)]
     stated = ["lesion" in drafter.decoder.reader.read(d.report, "thyroid") for d in drafts]
     assert stated == [False, True]
+
+
+def test_a_still_with_no_calipers_passes_each_network_once(trained_run, monkeypatch):
+    drafter, passes = Drafter.load(trained_run / "model"), Counter()
+    heard = drafter.finder.calibration.own_scanner.model_copy(
+        update={"weights": Weights(opinion=1)}
+    )
+    drafter.finder.calibration = drafter.finder.calibration.model_copy(
+        update={"own_scanner": heard}
+    )
+    networks = drafter.network.backbone, drafter.finder.encoder, shipped_detector()
+    scans = (Path(i) for c in read_dataset(Run(trained_run)).split("test") for i in c.images)
+    path = next(
+        path
+        for path in scans
+        if not find_marks(read_frame(path, 0)).crosses
+        and drafter.draft(drafter.examine([path])).lesions
+    )
+    for network in networks:
+
+        def counted(frames, forward=network.forward, network=network):
+            passes[network] += len(frames)
+            return forward(frames)
+
+        monkeypatch.setattr(network, "forward", counted)
+    exam = drafter.examine([path])
+    draft = drafter.draft(exam)
+    assert [passes[network] for network in networks] == [1, 1, 1]
+    afresh = drafter.find_lesions([path], draft.organ)
+    assert draft.lesions[0].probability == pytest.approx(afresh.probability, abs=1e-3)

@@ -19,7 +19,7 @@ def view(number, side=None, size=None, **descriptors):
 
 def drafted(organ, lesions=(), heads=(), untested=(), shown=()):
     heads = {"lesion": 0.9, **dict(heads)}
-    search = LesionSearch(list(lesions), [], 0.9 if lesions else 0.01, not lesions, False)
+    search = LesionSearch(list(lesions), [], 0.9 if lesions else 0.01, not lesions, False, {})
     tested = dict.fromkeys(heads.keys() - set(untested), 0.3)
     reading = ExamReading(list(lesions), None, [], shown=dict.fromkeys(shown, "label"))
     settled = settle(heads, search, organ, {None}, tested)

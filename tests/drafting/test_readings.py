@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -7,7 +8,9 @@ from pydicom.sr.codedict import codes
 
 from curdnet_cli.drafting.readings import read_exam
 from curdnet_cli.finder.lesion import Evidence, Lesion
+from curdnet_cli.finder.marks import find_marks
 from curdnet_cli.imaging.exam import gather_exam
+from curdnet_cli.imaging.images import read_frame
 from tests.dicom_files import report_item as item
 from tests.dicom_files import scaled_region, write_dicom, write_dicom_report
 from tests.screens import Screen
@@ -21,6 +24,10 @@ def diamond(left, top, right, bottom):
     return (left, y), (x, top), (right, y), (x, bottom)
 
 
+def crosses(lesions):
+    return {(x.image, 0): find_marks(read_frame(Path(x.image), 0)).crosses for x in lesions}
+
+
 def read(folder, screen, boxes, organ="mammary", side=None, mask=None, **tags):
     """The lesions, the exam's side and the warnings' codes. With tags, the frame is DICOM."""
     path = folder / "IM1"
@@ -29,7 +36,7 @@ def read(folder, screen, boxes, organ="mammary", side=None, mask=None, **tags):
     else:
         screen.image.save(path, "PNG")
     lesions = [Lesion(str(path), 0, box, 0.9, outline=diamond(*box)) for box in boxes]
-    found = read_exam(gather_exam([folder]), lesions, organ, side, mask)
+    found = read_exam(gather_exam([folder]), lesions, crosses(lesions), organ, side, mask)
     return found.lesions, found.side, [notice.code for notice in found.notices]
 
 
@@ -213,7 +220,7 @@ def frames(folder, *labels):
         screen, box, _ = plain(label)
         screen.image.save(folder / f"{place}.png")
         lesions.append(Lesion(str(folder / f"{place}.png"), 0, box, 0.9, number=place))
-    return gather_exam([folder]), lesions
+    return gather_exam([folder]), lesions, crosses(lesions)
 
 
 @pytest.mark.parametrize(
@@ -224,7 +231,7 @@ def frames(folder, *labels):
     ],
 )
 def test_labels_tell_which_regions_were_scanned(tmp_path, labels, shown):
-    assert set(read_exam(frames(tmp_path, *labels)[0], [], "mammary").shown) == shown
+    assert set(read_exam(frames(tmp_path, *labels)[0], [], {}, "mammary").shown) == shown
 
 
 def test_a_place_ties_views_that_do_not_look_alike(tmp_path):
@@ -247,7 +254,7 @@ def test_an_exam_with_no_lesion_loads_no_reader(tmp_path):
     code = (
         "import sys; from curdnet_cli.drafting.readings import read_exam;"
         "from curdnet_cli.imaging.exam import gather_exam;"
-        "print(read_exam(gather_exam(sys.argv[1:]), [], 'mammary').side, *sys.modules)"
+        "print(read_exam(gather_exam(sys.argv[1:]), [], {}, 'mammary').side, *sys.modules)"
     )
     side, *modules = subprocess.check_output([sys.executable, "-c", code, path], text=True).split()
     assert side == "left"

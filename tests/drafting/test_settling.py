@@ -12,7 +12,7 @@ TESTED = dict.fromkeys(HEADS, 0.3)
 def search(probability, likely, near=False):
     lesion = Lesion("a.png", 0, (1, 2, 30, 40), probability)
     return LesionSearch(
-        [lesion] * likely, [lesion] * near, probability, not (likely or near), False
+        [lesion] * likely, [lesion] * near, probability, not (likely or near), False, {}
     )
 
 

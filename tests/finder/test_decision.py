@@ -10,6 +10,7 @@ from curdnet_cli.corpus.cases import Case
 from curdnet_cli.finder.calibrating import ScoredExam, fit_decisions
 from curdnet_cli.finder.calibration import Curve, Decision, FinderCalibration, Weights
 from curdnet_cli.finder.labels import LabelledExam
+from curdnet_cli.finder.measures import MEASURES
 from curdnet_cli.finder.search import decide
 from curdnet_cli.finder.sightings import ScoredFrame, Sighting
 from curdnet_cli.finder.spots import Spot
@@ -21,12 +22,18 @@ NAMES = count()
 def sighting(tissue, x=0.4, depth=0.3, kind=0, calipers=False):
     outline = np.array([(0, 0), (0.15, 0), (0.15, 0.1), (0, 0.1)]) + np.array([x, depth])
     return Sighting(
-        Spot(outline, tissue, calipers), (0, 0, 200, 100), np.zeros(2), np.eye(40)[kind]
+        Spot(outline, tissue, calipers),
+        (0, 0, 200, 100),
+        np.zeros(2),
+        np.eye(40)[kind],
+        np.zeros(MEASURES),
     )
 
 
 def frame(*sightings, opinion=0.0):
-    return ScoredFrame(f"{next(NAMES)}.png", 0, list(sightings), np.zeros(3), opinion)
+    return ScoredFrame(
+        f"{next(NAMES)}.png", 0, list(sightings), np.zeros(3), opinion, np.zeros(0), 0, ()
+    )
 
 
 def answer(decision, *frames):

@@ -17,7 +17,7 @@ from curdnet_cli.finder.network import DescriptorHead, LesionFinder
 from curdnet_cli.finder.organs import recognise_organ
 from curdnet_cli.finder.search import find_lesions, sweep
 from curdnet_cli.finder.settings import TINY_FINDER, FinderSettings
-from curdnet_cli.finder.sightings import ScoredFrame, Sighting, score_frame
+from curdnet_cli.finder.sightings import ScoredFrame, Sighting, score_frames
 from curdnet_cli.finder.spots import Spot
 from curdnet_cli.finder.tissue import read_tissue
 from curdnet_cli.finder.tuned_file import starting_finder
@@ -49,7 +49,9 @@ def lesions(count, signal, seed, source="here"):
         scan = OutlinedScan(name, source, "mammary", "val", "", name, (box,), descriptors=columns)
         measures = rng.normal(signal * (number % 2 - 0.5), 1, MEASURES)
         seen = Sighting(Spot(SQUARE, 3), (0, 0, 100, 100), rng.random(2), np.ones(2), measures)
-        exams.append(ScoredExam(scan, [ScoredFrame(name, 0, [seen], np.zeros(1), 0)]))
+        exams.append(
+            ScoredExam(scan, [ScoredFrame(name, 0, [seen], np.zeros(1), 0, np.zeros(0), 0, ())])
+        )
     return exams
 
 
@@ -126,7 +128,7 @@ def test_no_birads_5_mass_is_called_regular_and_circumscribed(shipped, shared):
 )
 def test_the_organ_is_told_at_hospitals_that_it_has_not_seen(shipped, shared, source, organ):
     images = sorted((shared / "data/outlined" / source / "images").iterdir())
-    frames = [score_frame(shipped, f, "", None) for f in sweep(images[:: len(images) // 20], None)]
+    frames = score_frames(shipped, sweep(images[:: len(images) // 20], None), "", None)
     told = [recognise_organ(shipped, [frame]) for frame in frames]
     assert told.count(organ) >= (0.7 if organ else 0.9) * len(told)
     assert recognise_organ(shipped, frames) == organ

@@ -15,6 +15,7 @@ from curdnet_cli.finder.calibration import Weights
 from curdnet_cli.finder.marks import find_marks
 from curdnet_cli.finder.network import LesionFinder
 from curdnet_cli.finder.search import find_lesions, outline_at, search_frames
+from curdnet_cli.finder.sightings import score_frames
 from curdnet_cli.finder.spots import overlap
 from curdnet_cli.finder.views import ViewStore
 from curdnet_cli.model.bundle import StoredFinder
@@ -188,8 +189,29 @@ def test_curdnet_is_asked_without_the_calipers_and_heard_only_on_its_own_scanner
 def test_a_point_on_a_lesion_outlines_it(finder, lesions):
     drawn = lesions[2]
     point = np.reshape(drawn.box, (2, 2)).mean(axis=0)
-    lesion = outline_at(finder, ("a.png", 0, drawn.image), point, ORGAN)
+    (lesion,) = outline_at(finder, ("a.png", 0, drawn.image), point, ORGAN).lesions
     assert overlap(lesion.box, drawn.box) > 0.4 and lesion.image == "a.png"
+
+
+def test_a_click_on_a_new_scanner_writes_no_descriptor_of_the_tissue(finder, lesions):
+    described, drawn = {"orientation": "parallel", "margin": "circumscribed"}, lesions[2]
+    sure = LesionFinder.restore(finder.stored())
+    sure.describe = lambda *_: (described, described)
+    point = np.reshape(drawn.box, (2, 2)).mean(axis=0)
+    for limit, written in (np.inf, {*described}), (0, {"orientation"}):
+        sure.calibration = finder.calibration.model_copy(update={"new_scanner_from": limit})
+        (lesion,) = outline_at(sure, ("a.png", 0, drawn.image), point, ORGAN).lesions
+        assert lesion.descriptors.keys() == written
+
+
+def test_a_frame_scores_the_same_alone_and_in_a_batch(finder, lesions):
+    frames = [(f"{i}.png", 0, drawn.image) for i, drawn in enumerate(lesions[:9])]
+    for frame, scored in zip(frames, score_frames(finder, frames, ORGAN, None), strict=True):
+        (alone,) = score_frames(finder, [frame], ORGAN, None)
+        assert (scored.image, scored.sightings[0].box) == (alone.image, alone.sightings[0].box)
+        assert scored.sightings[0].spot.tissue == pytest.approx(
+            alone.sightings[0].spot.tissue, 0.02
+        )
 
 
 def test_each_of_two_views_is_searched(finder, lesions, normals):

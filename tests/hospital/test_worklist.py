@@ -50,3 +50,16 @@ def test_two_browsers_late_images_and_an_expired_session(drafter, browser, tmp_p
     signed = department.get(f"cases/{case['id']}")
     assert (signed["account"], signed["signer"]) == ("one", "Reader one")
     assert signed["report"].startswith("Mine. ") and signed["boxes"]
+
+
+def test_the_next_exam_is_prepared_while_this_one_is_read(drafter, browser, tmp_path, request):
+    department = Department(tmp_path, drafter)
+    request.addfinalizer(department.stop)
+    department.archive.accounts.add("test", "one", "Reader one", ["signer"], PASSWORD)
+    first, second = (department.receive(study()) for _ in range(2))
+    with opened_page(browser, department) as page:
+        log_in(page, "one")
+        expect(page.locator("#worklist")).to_be_visible()
+        with page.expect_response("**/prepare") as prepared:
+            page.goto(f"{department.url}#case/{first['id']}")
+        assert prepared.value.status == 204 and second["id"] in prepared.value.url

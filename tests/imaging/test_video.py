@@ -8,7 +8,7 @@ from pydicom import uid
 from pydicom.encaps import encapsulate
 
 from curdnet_cli.errors import CurdnetError
-from curdnet_cli.imaging.exam import gather_exam, without_unreadable
+from curdnet_cli.imaging.exam import checked_frames, gather_exam, without_unreadable
 from curdnet_cli.imaging.images import frame_count, frames_per_second, read_frame, sweep_frames
 from tests.dicom_files import dicom_dataset, save, write_dicom
 
@@ -49,17 +49,23 @@ def test_a_video_is_a_loop(tmp_path, form):
     assert all(np.abs(np.asarray(frame, int) - 20 * index).max() <= 6 for index, frame in frames)
 
 
+def readable(*paths):
+    found = {path: checked_frames(path, None) for path in paths}
+    errors = {path: one for path, one in found.items() if isinstance(one, CurdnetError)}
+    return without_unreadable(gather_exam(paths), errors)
+
+
 @pytest.mark.parametrize("form", WRITERS)
 def test_a_video_that_was_cut_short_costs_only_itself(tmp_path, form):
     path, still = WRITERS[form](tmp_path), write_dicom(tmp_path / "still", LOOP[3])
     os.truncate(path, int(0.75 * path.stat().st_size))
-    exam = without_unreadable(gather_exam([path, still]))
+    exam = readable(path, still)
     assert (exam.images, exam.unreadable) == ((still,), (path,))
     assert [notice.code for notice in exam.notices] == ["unreadable_image"]
     with pytest.raises(CurdnetError, match="cannot be read"):
-        without_unreadable(gather_exam([path]))
+        readable(path)
 
 
 def test_a_mistyped_path_is_still_an_error(tmp_path):
     with pytest.raises(CurdnetError, match="does not exist"):
-        without_unreadable(gather_exam([write_dicom(tmp_path / "a", LOOP[3]), tmp_path / "b.png"]))
+        readable(write_dicom(tmp_path / "a", LOOP[3]), tmp_path / "b.png")

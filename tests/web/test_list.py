@@ -171,3 +171,14 @@ def test_a_click_outlines_a_missed_mass_and_the_diagram_places_it(page, server, 
     page.emulate_media(media="print")
     for printed in (".diagram .pin", ".key-image polygon"):
         expect(page.locator(f"#sheet {printed}")).to_be_visible()
+
+
+def test_a_lesion_is_compared_with_like_ones_and_back(page, show):
+    show(lesion_list=[ListedLesion(1, "left", None, (12, 8), views=[view(3)])])
+    button(page, "Like lesions").click()
+    expect(page.locator("#past-title")).to_have_text("Lesions like number 1")
+    expect(page.locator("#past img[src*='box=']")).to_have_count(5)
+    button(page, "Back to similar cases").click()
+    expect(page.locator("#past-title")).to_have_text("Similar cases")
+    expect(page.locator("#past .past")).to_have_count(5)
+    expect(page.locator("#past img[src*='box=']")).to_have_count(0)

@@ -1,5 +1,5 @@
-// Past cases beside the draft: those with similar images, or those that match a search.
-import { get, server } from "./api.js";
+// Past cases beside the draft: those with similar images or a like lesion, or those that match a search.
+import { call, get, server } from "./api.js";
 import { markNew, onlyIn } from "./differences.js";
 import { $, emptyState, h, note, onTyping } from "./dom.js";
 import * as editor from "./editor.js";
@@ -10,6 +10,7 @@ const PAGE = 5;
 const MOST = 100;
 
 let caseId;
+let lesion = null; // {number, image, frame, box, organ}, while like lesions are shown
 let wanted = PAGE;
 let found = null; // {results, total?, reindexing?} or {error}. null while the first page loads
 let asked = 0;
@@ -23,6 +24,12 @@ export const forgetSeen = () => seen.clear();
 
 export function showFor(id) {
   caseId = id;
+  showLike(null);
+}
+
+// With null, it is whole exams that are compared.
+export function showLike(one) {
+  lesion = one;
   $("past-search").value = "";
   restart();
 }
@@ -44,6 +51,10 @@ async function load() {
 }
 
 async function similar() {
+  if (lesion) {
+    const { number, ...place } = lesion;
+    return call("POST", `cases/${caseId}/similar-lesions`, { ...place, k: wanted });
+  }
   const [answer, status] = await Promise.all([
     get(`cases/${caseId}/similar`, { k: wanted }),
     get("status"),
@@ -53,17 +64,18 @@ async function similar() {
 
 export function render() {
   const searched = found?.total !== undefined;
-  $("past-title").textContent = searched ? t("matches", { count: found.total }) : t("similar");
+  $("past-title").textContent = searched ? t("matches", { count: found.total }) : lesion ? t("likeLesion", lesion) : t("similar");
   cards = (found?.results ?? []).map(card);
   const parts = cards.map(({ element }) => element);
   if (!found) parts.push(emptyState(t("loading")));
   else if (found.error) {
-    parts.push(emptyState(explain(found.error)[0], found.error.code !== "no_matcher" && restart));
+    parts.push(emptyState(explain(found.error)[0], !["no_matcher", "no_finder"].includes(found.error.code) && restart));
   } else if (!cards.length) parts.push(emptyState(t(searched ? "noMatches" : "noSimilar")));
   else if (cards.length === wanted && wanted < Math.min(found.total ?? MOST, MOST)) {
     parts.push(h("button", { onclick: () => ((wanted += PAGE), load()) }, t("more")));
   }
   if (found?.reindexing) parts.unshift(note("", t("reindexing", { count: found.reindexing })));
+  if (lesion && !searched) parts.unshift(h("button", { className: "plain", onclick: () => showLike(null) }, t("wholeExams")));
   $("past").replaceChildren(...parts);
   markDifferences();
 }

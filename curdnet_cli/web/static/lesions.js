@@ -1,5 +1,6 @@
 // The panel in which the reader goes through the list: candidates, lesions, and the other findings.
 import { server } from "./api.js";
+import { showLike } from "./compare.js";
 import { chips, events as controlEvents, menu, redraw, sizeField } from "./controls.js";
 import { diagram } from "./diagram.js";
 import { $, h } from "./dom.js";
@@ -106,9 +107,15 @@ function body(lesion) {
     h("div", { className: "views" }, lesion.views.map((view, index) => h("span", { className: "tag" },
       h("button", { className: "plain clip", onclick: () => reveal(lesion, view) }, viewName(view)),
       lesion.views.length > 1 && plain(t("split"), () => list.change(() => {}, { split: [number, index] }), { title: t("splitHow") }))),
+    findLike(lesion),
     list.current.lesion_list.filter((other) => other !== lesion).map((other) =>
       plain(t("mergeWith", { number: other.number }), () => list.change(() => {}, { merge: [number, other.number] })))),
   ];
+}
+
+function findLike({ number, views: [view] }) {
+  const onclick = () => showLike({ number, image: imageNumber(view.image), frame: view.frame, box: view.box, organ: list.current.organ });
+  return view && h("button", { className: "plain", onclick }, t("findLike"));
 }
 
 const viewName = ({ image, frame }) => (framesOf(imageNumber(image)) > 1 ? `${image} · ${t("frameNumber", { number: frame + 1 })}` : image);
@@ -131,7 +138,7 @@ function candidate(lesion) {
   const { number, views: [view] } = lesion;
   const options = [{ text: t("accept"), pick: () => list.accept(number) }, { text: t("reject"), pick: () => list.reject(number) }];
   return h("div", { className: "lesion candidate" },
-    heading(lesion, t("candidateNumber", { number }), view ? `${percent(view.probability)} · ${viewName(view)}` : ""),
+    heading(lesion, t("candidateNumber", { number }), view ? `${percent(view.probability)} · ${viewName(view)}` : "", findLike(lesion)),
     chips(`candidate-${number}`, t("isItALesion"), options, { isOpen: true, onFocus: ({ target }) => target.isRefocused || reveal(lesion) }));
 }
 

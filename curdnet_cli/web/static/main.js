@@ -23,6 +23,8 @@ const LISTS = { worklist: worklist.listing, archive: archive.listing, outbox: ou
 const REFRESH_EVERY_MS = 3000;
 // A second click or key press that was meant for one patient's report must not sign the next one's.
 const SIGNING_PAUSE_MS = 1000;
+// The open exam's own images come first.
+const PREPARE_AFTER_MS = 3000;
 
 let screen;
 let navigations = 0;
@@ -76,6 +78,7 @@ async function route() {
       if (await saving.mayLeave({ evenUnedited: true })) (exam.close(), exam.open(opened));
     }
     showExam();
+    if (exam.record?.received) setTimeout(() => turn === navigations && worklist.prepareAfter(id), PREPARE_AFTER_MS);
     if (id && id === movedOnTo) {
       movedOnTo = null;
       editor.focus();

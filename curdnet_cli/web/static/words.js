@@ -261,6 +261,9 @@ export const WORDS = {
 
   pastCases: ["Past cases", "既往病例"],
   similar: ["Similar cases", "相似病例"],
+  likeLesion: ["Lesions like number {number}", "与病灶 {number} 相似的病灶"],
+  findLike: ["Like lesions", "相似病灶"],
+  wholeExams: ["Back to similar cases", "返回相似病例"],
   matches: ["Past cases · {count}", "既往病例 · {count}"],
   searchPast: ["Search past reports", "搜索既往报告"],
   differsKey: ["Not in your report", "与本报告不同"],
@@ -480,6 +483,7 @@ export const WORDS = {
   "error.empty_report": ["An empty report cannot be signed.", "不能签发空白报告。"],
   "error.unconfirmed": ["There is something new to check before you sign.", "签发前还有新的事项需要核对。"],
   "error.conflict": ["Someone else has changed this exam. Look at it again first.", "其他人已修改这次检查，请先重新查看。"],
+  "error.no_finder": ["This model cannot compare lesions.", "此模型不支持比较病灶。"],
   "error.no_matcher": ["This model cannot find similar cases. You can still search by text.", "此模型不支持查找相似病例，仍可按文字搜索。"],
   "error.nothing_to_export": ["There is no signed case to export yet.", "还没有可导出的已签发病例。"],
   "error.token_needed": ["Enter the token to go on.", "请输入访问口令后继续。"],

@@ -1,5 +1,5 @@
 // The worklist: the exams that have arrived, and which to report next.
-import { get } from "./api.js";
+import { call, get } from "./api.js";
 import { $, h, onTyping } from "./dom.js";
 import { t, term } from "./language.js";
 import { Listing, caseLink, caseRow, cell, segments, table, tag } from "./listing.js";
@@ -45,6 +45,12 @@ function row(exam) {
 export async function nextAfter(id) {
   const { exams } = await get("worklist", { to_do: true });
   return exams.find((exam) => exam.id !== id && ["drafted", "edited", "failed"].includes(exam.status) && !exam.open_by.length);
+}
+
+// While this exam is read, the server gets the next one ready. If it cannot, that one opens more slowly.
+export async function prepareAfter(id) {
+  const next = await nextAfter(id).catch(() => null);
+  if (next) call("POST", `cases/${next.id}/prepare`).catch(() => {});
 }
 
 onTyping($("worklist-search"), () => listing.restart());
