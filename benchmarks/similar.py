@@ -2,8 +2,8 @@
 
 python -m benchmarks.similar RUN [--split val|test]
 
-RUN is a trained run that has the outlined set `poland`. Each lesion of the split is a query, and its
-neighbours are the five nearest of the set's training scans. Its box is its radiologist's.
+RUN is a trained run that has the outlined set `poland`. Each lesion of the split is a query, and
+its neighbours are the five nearest of the set's training scans. Its box is its radiologist's.
 """
 
 import argparse
