@@ -34,7 +34,9 @@ from curdnet_cli.model.threads import map_in_threads
 from curdnet_cli.progress import Progress
 from curdnet_cli.storage.files import digest
 
-_CHOICES = (0, 0.5, 1, 1.5), (0, 0.25, 0.5), (0, 0.25, 0.5, 1)  # for the first of `Weights`
+# The values to try for the first three `Weights`. A real exam also shows normal tissue twice,
+# which val's put-together exams do not, so being seen again must count for little.
+_CHOICES = (0, 0.5, 1, 1.5), (0, 0.25), (0, 0.25, 0.5, 1)
 # What the outline tells keeps cancers stated, and a val holds too few cancers to weigh it.
 _OF_OUTLINES = {"suspicion": 1.0, "evenness": 0.5}
 _STATED_ALARMS = 0.08, 0.12  # of long normal exams, on val's own scanners and for a new one
