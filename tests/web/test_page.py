@@ -37,6 +37,8 @@ def upload(page, files):
 def list_one_lesion(page):
     """In place of whatever the model found, so that a report can be typed by hand."""
     keep_lesions(page, 0)
+    # Until the text has followed, a rejected lesion's blank would pass for the new one's.
+    expect(page.locator("#text")).not_to_have_value(re.compile("_Features_"))
     button(page, "Add a lesion").click()
     expect(page.locator("#text")).to_have_value(re.compile("_Features_"))
 
