@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from curdnet_cli.drafting.drafter import Drafter
-from curdnet_cli.finder.descriptors import said_of
+from curdnet_cli.finder.descriptors import largest_box, said_of
 from curdnet_cli.run.dataset import read_dataset
 from curdnet_cli.run.directory import MODEL, Run
 
@@ -26,12 +26,8 @@ def measure(run: Run, split: str) -> dict[str, object]:
     trained, built_in = Drafter.load(run.path(MODEL)), Drafter.load("built-in")
     scans = [scan for scan in scans if scan.split in ("train", split)]
     queries = np.array([scan.split == split for scan in scans])
-    largest = (max(scan.boxes, key=lambda b: (b[2] - b[0]) * (b[3] - b[1])) for scan in scans)
     embeddings = {
-        "lesion": [
-            trained.embed_lesion(Path(scan.image), 0, box)
-            for scan, box in zip(scans, largest, strict=True)
-        ],
+        "lesion": [trained.embed_lesion(Path(scan.image), 0, largest_box(scan)) for scan in scans],
         "frame, by the finder": [built_in.examine([scan.image]).embedding for scan in scans],
         "frame, by the matcher": [trained.examine([scan.image]).embedding for scan in scans],
     }

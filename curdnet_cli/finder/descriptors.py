@@ -122,7 +122,7 @@ def described_lesions(exams: Sequence[ScoredExam]) -> Iterator[Described]:
             continue
         seen = [s for frame in exam.frames for s in frame.sightings if s.is_plain]
         if isinstance(example, OutlinedScan):
-            seen = [s for s in seen if overlap(s.box, _largest(example), of_smaller=True) > 0.5]
+            seen = [s for s in seen if overlap(s.box, largest_box(example), of_smaller=True) > 0.5]
         if seen:
             yield Described(example, max(seen, key=lambda s: s.spot.tissue), values)
 
@@ -131,7 +131,7 @@ def said_of(example: Example) -> dict[str, str]:
     if not has_lesion(example):
         return {}
     if isinstance(example, OutlinedScan):
-        left, top, right, bottom = _largest(example)
+        left, top, right, bottom = largest_box(example)
         # BI-RADS counts "complex cystic and solid" among the echo patterns.
         cells = {"composition": example.descriptors.get("echogenicity", ""), **example.descriptors}
         upright = "taller_than_wide" if bottom - top > right - left else "wider_than_tall"
@@ -145,7 +145,7 @@ def said_of(example: Example) -> dict[str, str]:
     return said
 
 
-def _largest(scan: OutlinedScan) -> tuple[int, int, int, int]:
+def largest_box(scan: OutlinedScan) -> tuple[int, int, int, int]:
     return max(scan.boxes, key=lambda box: (box[2] - box[0]) * (box[3] - box[1]))
 
 

@@ -69,7 +69,7 @@ def gather_evidence(frames: Sequence[ScoredFrame]) -> ExamEvidence:
 
 def _is_first(frame: ScoredFrame, sighting: Sighting) -> bool:
     rivals = (other for other in frame.sightings if other.window == sighting.window)
-    return sighting is max(rivals, key=lambda one: one.spot.tissue + one.spot.calipers)
+    return sighting is max(rivals, key=lambda one: one.spot.rank)
 
 
 def _likeness(seen: Sequence[tuple[ScoredFrame, Sighting]]) -> np.ndarray:
@@ -102,7 +102,5 @@ def _followed(frames: Sequence[ScoredFrame]) -> list[tuple[ScoredFrame, Sighting
                 recent.pop(int(np.argmax(shares))).append((place, sighting))
             else:
                 tracks.append([(place, sighting)])
-    best = (
-        max(track, key=lambda step: step[1].spot.tissue + step[1].spot.calipers) for track in tracks
-    )
+    best = (max(track, key=lambda step: step[1].spot.rank) for track in tracks)
     return [(frames[place], sighting) for place, sighting in best]

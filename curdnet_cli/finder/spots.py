@@ -31,6 +31,11 @@ class Spot:
     """How far the map's mean inside the outline lies below its peak."""
 
     @property
+    def rank(self) -> float:
+        """Of several spots, the highest stands for them. Calipers lift one a little."""
+        return self.tissue + self.calipers
+
+    @property
     def box(self) -> Box:
         (left, top), (right, bottom) = (
             self.outline.min(axis=0).tolist(),

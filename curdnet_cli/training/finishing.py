@@ -103,7 +103,7 @@ def _lesions(trained: TrainedFinder, train: Sequence[Case]) -> BankLesions | Non
         assert isinstance(exam.example, LabelledExam)
         case = exam.example.case
         if seen := [(f, s) for f in exam.frames for s in f.sightings if s.is_plain]:
-            frame, best = max(seen, key=lambda one: one[1].spot.tissue + one[1].spot.calipers)
+            frame, best = max(seen, key=lambda one: one[1].spot.rank)
             image = [*dict.fromkeys(map(Path, case.images))].index(Path(frame.image))
             places.append((rows[case.id], image, frame.index, *best.box))
             embeddings.append(lesion_embedding(trained.finder, best.features))
