@@ -51,7 +51,7 @@ class ReportDecoder:
     def decode(
         self, encodings: Sequence[CaseEncoding], organs: Sequence[str], decode: str
     ) -> list[Decoded]:
-        """Every decoding builds the pool. For `grounded`, the report is the consensus."""
+        """Every decoding builds the pool. Unless it is greedy or beam, it gives the consensus."""
         network, settings = self.network, self.settings
         generator, limit = network.generator, network.settings.generator.max_tokens
         assert limit is not None  # training sets it
@@ -87,6 +87,11 @@ class ReportDecoder:
             choices.append(Decoded(report, pool, probabilities, cut))
         return choices
 
+    def likely(self, encoding: CaseEncoding, organ: str) -> Pool:
+        """Writing is slow, so the generator is asked only if the matcher has no reports to give."""
+        found = self._neighbours(encoding, organ)
+        return found or self.decode([encoding], [organ], "consensus")[0].pool
+
     def informed(
         self, decoded: Decoded, organ: str, lesion: float, sides: Collection[str | None]
     ) -> Decoded:
@@ -105,18 +110,22 @@ class ReportDecoder:
         drawn = Counter(map(tuple, samples))
         candidates = [self._candidate(tokens, organ) for tokens in drawn]
         weights = np.array(list(drawn.values())) / len(samples)
-        matcher, settings = self.network.matcher, self.settings
-        if matcher and self.distinct and encoding.embedding is not None:
-            query = encoding.embedding * float(matcher.scale) / settings.neighbour_temperature
-            voters = self.bank if settings.case_weight else None
-            votes = voters.votes(encoding.embedding) if voters else None
-            neighbours, belief = self.distinct.likeliest(
-                query, organ, settings.neighbours, votes, settings.case_weight
-            )
-            candidates += neighbours
-            share = settings.sample_weight
-            weights = np.concatenate([weights * share, belief * (1 - share)])
+        if neighbours := self._neighbours(encoding, organ):
+            candidates += neighbours.candidates
+            share = self.settings.sample_weight
+            weights = np.concatenate([weights * share, neighbours.weights * (1 - share)])
         return Pool(candidates, weights / weights.sum())
+
+    def _neighbours(self, encoding: CaseEncoding, organ: str) -> Pool | None:
+        matcher, settings, embedding = self.network.matcher, self.settings, encoding.embedding
+        if not (matcher and self.distinct) or embedding is None:
+            return None
+        query = embedding * float(matcher.scale) / settings.neighbour_temperature
+        votes = self.bank.votes(embedding) if self.bank and settings.case_weight else None
+        reports, belief = self.distinct.likeliest(
+            query, organ, settings.neighbours, votes, settings.case_weight
+        )
+        return Pool(reports, belief) if reports else None
 
     def _candidate(self, tokens: Sequence[int], organ: str) -> Candidate:
         words = self.network.vocabulary.decode(tokens)

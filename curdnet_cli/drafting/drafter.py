@@ -29,6 +29,7 @@ from curdnet_cli.imaging.exam import ExamFiles, checked_frames, gather_exam, wit
 from curdnet_cli.imaging.images import Box, read_frame
 from curdnet_cli.imaging.speckle import is_scan
 from curdnet_cli.model.bank import Bank, SimilarCase, SimilarLesion
+from curdnet_cli.model.consensus import Pool
 from curdnet_cli.model.threads import map_in_threads
 from curdnet_cli.storage.files import file_digest
 from curdnet_cli.text.findings import LESION
@@ -69,8 +70,10 @@ class Assessment:
     """All that is known of an exam before a word is chosen."""
 
     organ: str
+    likely: Pool | None
+    """The reports that CURDNet expects. The built-in model has none."""
     decoded: Decoded | None
-    """CURDNet's likely reports. The built-in model has none."""
+    """What it has written, for a draft that is not grounded."""
     reading: ExamReading
     settled: Settled
     warnings: list[Notice]
@@ -177,7 +180,7 @@ class Drafter(ABC, Generic[Encoding]):
             warnings.append(notices.other_organ(organ, seen or "another organ"))
         if search is None:
             warnings.append(notices.NO_FINDER if self._sees_lesions(organ) else notices.NO_FINDINGS)
-        return Assessment(organ, decoded, reading, settled, warnings)
+        return Assessment(organ, self._likely(exam, organ), decoded, reading, settled, warnings)
 
     def find_lesions(
         self, images: Sequence[Path], organ: str, opinion: SecondOpinion | None = None
@@ -196,10 +199,10 @@ class Drafter(ABC, Generic[Encoding]):
 
     def write(self, assessment: Assessment, options: DraftOptions) -> Draft:
         """The grounded draft."""
-        organ, decoded, settled = assessment.organ, assessment.decoded, assessment.settled
+        organ, settled = assessment.organ, assessment.settled
         if not self._sees_lesions(organ):
             return self.empty_draft(organ, assessment.warnings, options)
-        empty = self.writer.new_list(organ, options.language, decoded.pool if decoded else None)
+        empty = self.writer.new_list(organ, options.language, assessment.likely)
         exam = list_exam(replace(empty, history=options.history), assessment.reading, settled)
         written = self.writer.write(exam, settled.probabilities[LESION])
         exam = written.exam_list
@@ -293,6 +296,9 @@ class Drafter(ABC, Generic[Encoding]):
 
     def _sees_lesions(self, organ: str) -> bool:
         return bool(self.finder and self.finder.knows(organ))
+
+    def _likely(self, exam: Exam[Encoding], organ: str) -> Pool | None:
+        return None
 
     def _decode(
         self, exams: Sequence[Exam[Encoding]], organs: Sequence[str], decode: str

@@ -23,6 +23,7 @@ from curdnet_cli.model import text_encoder
 from curdnet_cli.model.bank import Bank, SimilarCase
 from curdnet_cli.model.bundle import TEXT_ENCODER, Bundle
 from curdnet_cli.model.calibration import calibrated
+from curdnet_cli.model.consensus import Pool
 from curdnet_cli.model.frames import Frames, as_pixels
 from curdnet_cli.model.hardware import Hardware
 from curdnet_cli.model.matcher import TrainedText
@@ -82,9 +83,14 @@ class TrainedModel(Drafter[CaseEncoding]):
         opinion = second_opinion(self.network, self.hardware, exam.encoding.frame_findings)
         return self.find_lesions(exam.scans, organ, opinion)
 
+    def _likely(self, exam: Exam[CaseEncoding], organ: str) -> Pool:
+        return self.decoder.likely(exam.encoding, organ)
+
     def _decode(
         self, exams: Sequence[Exam[CaseEncoding]], organs: Sequence[str], decode: str
-    ) -> list[Decoded]:
+    ) -> Sequence[Decoded | None]:
+        if decode == "grounded":
+            return super()._decode(exams, organs, decode)
         return self.decoder.decode([exam.encoding for exam in exams], organs, decode)
 
     def _heads(

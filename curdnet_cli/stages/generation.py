@@ -148,7 +148,10 @@ def _drafted(
     decodings: Sequence[str],
     progress: Progress,
 ) -> Iterator[tuple[Case, Exam, list[Draft]]]:
-    """CURDNet takes cases in batches, from the features that training has cached."""
+    """CURDNet takes cases in batches, from the features that training has cached.
+
+    Of several `decodings`, all but the last are grounded.
+    """
     if not isinstance(drafter, TrainedModel):
         for case in progress.track(cases, len(cases), "Drafting"):
             exam = drafter.examine(case.images)
@@ -163,7 +166,8 @@ def _drafted(
         own = cases[done : (done := done + len(batch))]
         encodings = encode(drafter.network, batch, drafter.hardware)
         exams = list(map(Exam, (gather_exam(case.images) for case in own), encodings))
-        for case, exam, found in zip(own, exams, drafter.assess(exams, options), strict=True):
+        assessed = drafter.assess(exams, replace(options, decode=decodings[-1]))
+        for case, exam, found in zip(own, exams, assessed, strict=True):
             yield case, exam, [drafter.write(found, replace(options, decode=d)) for d in decodings]
 
 

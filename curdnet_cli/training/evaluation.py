@@ -73,10 +73,8 @@ def validate(objective: Objective) -> ValScores:
     settings, val = setup.settings, setup.splits["val"]
     order = np.random.default_rng(0).permutation(len(val))  # mixed, as training's batches are
     cases = [val[i] for i in order[: settings.epochs.val_cases]]
-    consensus = settings.decoding.decode in (
-        "grounded",
-        "consensus",
-    )  # grounded drafts follow its pool
+    # A grounded draft needs the finder, which is fitted later, so its consensus stands in.
+    consensus = settings.decoding.decode in ("grounded", "consensus")
     bank = (
         distinct_reports(setup)
         if settings.matcher.enabled and consensus and settings.decoding.neighbours

@@ -47,6 +47,15 @@ def test_where_curdnet_is_undecided_the_finder_decides_the_consensus(trained_run
     assert stated == [False, True]
 
 
+def test_a_grounded_draft_asks_the_generator_only_if_there_are_no_past_reports(trained_run):
+    drafter, asked = Drafter.load(trained_run / "model"), []
+    images = read_dataset(Run(trained_run)).split("test")[0].images
+    drafter.network.generator.logits.register_forward_hook(lambda *_: asked.append(True))
+    assert drafter.draft(drafter.examine(images)).report and not asked
+    exported = type(drafter)(replace(drafter.bundle, bank=None))
+    assert exported.draft(exported.examine(images)).report and asked
+
+
 def test_a_still_with_no_calipers_passes_each_network_once(trained_run, monkeypatch):
     drafter, passes = Drafter.load(trained_run / "model"), Counter()
     heard = drafter.finder.calibration.own_scanner.model_copy(
