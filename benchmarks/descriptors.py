@@ -14,11 +14,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from curdnet_cli.corpus.cases import Dataset
-from curdnet_cli.finder.calibrating import ScoredExam, score_val
 from curdnet_cli.finder.descriptors import described_lesions
 from curdnet_cli.finder.labels import Example, labelled_exams, organ_of, scan_key
 from curdnet_cli.finder.network import LesionFinder
 from curdnet_cli.finder.organs import recognise_organ
+from curdnet_cli.finder.scored_exams import ScoredExam, score_val
 from curdnet_cli.finder.search import sweep
 from curdnet_cli.finder.settings import FinderSettings
 from curdnet_cli.finder.sightings import score_frames

@@ -7,8 +7,7 @@ in twenty. So val's frames are put together into exams of both lengths, and each
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, product
-from pathlib import Path
+from itertools import islice, product
 from statistics import NormalDist, median
 
 import numpy as np
@@ -16,23 +15,16 @@ import numpy as np
 from curdnet_cli.finder.calibration import LONG_EXAM, Curve, Decision, FinderCalibration, Weights
 from curdnet_cli.finder.evidence import gather_evidence
 from curdnet_cli.finder.labels import (
-    Example,
     LabelledExam,
     has_lesion,
-    identity,
     organ_of,
-    paths_of,
 )
 from curdnet_cli.finder.network import LesionFinder
-from curdnet_cli.finder.opinion import SecondOpinion
-from curdnet_cli.finder.search import exam_distance, sweep
-from curdnet_cli.finder.sightings import ScoredFrame, batched, score_batch
-from curdnet_cli.imaging.images import Box
+from curdnet_cli.finder.scored_exams import ScoredExam
+from curdnet_cli.finder.search import exam_distance
 from curdnet_cli.model.calibration import fit_platt
 from curdnet_cli.model.familiarity import conformal_limit
-from curdnet_cli.model.threads import map_in_threads
 from curdnet_cli.progress import Progress
-from curdnet_cli.storage.files import digest
 
 # The values to try for the first three `Weights`. A real exam also shows normal tissue twice,
 # which val's put-together exams do not, so being seen again must count for little.
@@ -45,15 +37,8 @@ _MISSED = 0.13  # of val's lesions, the most that may be called clear. Some show
 _LEAST_ASKED = 0.05  # the probability below which nothing is asked, however clear the rest are
 _DECOY_ALARMS = 0.2  # of normal exams, that calipers on their most suspect spot may turn
 _UNFAMILIAR_ALARMS = 0.03
-_MOST_FRAMES, _MOST_OF_AN_EXAM = 2000, 60
 _SIMILAR_FRAMES = 5  # times an exam's length: the normal frames that it is filled up from
 _FEW = 10
-
-
-@dataclass(frozen=True)
-class ScoredExam:
-    example: Example
-    frames: list[ScoredFrame]
 
 
 @dataclass(frozen=True)
@@ -67,29 +52,6 @@ class _Exams:
 
     def scores(self, weights: Weights) -> np.ndarray:
         return (self.tissue + self.others @ weights).max(axis=1)
-
-
-def score_val(
-    finder: LesionFinder,
-    examples: Sequence[Example],
-    mask: Box | None,
-    opinion: SecondOpinion | None,
-    progress: Progress,
-) -> list[ScoredExam]:
-    """As drafting would see them. Of a large val, a sample is taken, with its exams first."""
-    order = sorted(
-        examples, key=lambda one: (not isinstance(one, LabelledExam), digest(identity(one)))
-    )
-    totals = np.cumsum([min(len(paths_of(example)), _MOST_OF_AN_EXAM) for example in order])
-    sample = order[: np.searchsorted(totals, _MOST_FRAMES) + 1]
-
-    def score(example: Example) -> ScoredExam:
-        frames = islice(sweep([*map(Path, paths_of(example))], mask), _MOST_OF_AN_EXAM)
-        asked = opinion if isinstance(example, LabelledExam) else None
-        scored = (score_batch(finder, some, organ_of(example), asked) for some in batched(frames))
-        return ScoredExam(example, list(chain.from_iterable(scored)))
-
-    return list(progress.track(map_in_threads(score, sample), len(sample), "Looking for lesions"))
 
 
 def calibrate(

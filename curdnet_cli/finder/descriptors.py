@@ -16,10 +16,10 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from curdnet_cli.corpus.cases import OutlinedScan
-from curdnet_cli.finder.calibrating import ScoredExam
 from curdnet_cli.finder.labels import Example, has_lesion, organ_of, scan_key
 from curdnet_cli.finder.measures import MEASURES
 from curdnet_cli.finder.network import DescriptorHead, LesionFinder, linear
+from curdnet_cli.finder.scored_exams import ScoredExam
 from curdnet_cli.finder.sightings import Sighting
 from curdnet_cli.finder.spots import overlap
 from curdnet_cli.progress import Progress

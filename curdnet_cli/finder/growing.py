@@ -10,9 +10,10 @@ from copy import copy
 import numpy as np
 
 from curdnet_cli.corpus.cases import OutlinedScan
-from curdnet_cli.finder.calibrating import ScoredExam, fit_decisions
+from curdnet_cli.finder.calibrating import fit_decisions
 from curdnet_cli.finder.labels import Example, LabelledExam, has_lesion, organ_of, scan_key
 from curdnet_cli.finder.network import LesionFinder
+from curdnet_cli.finder.scored_exams import ScoredExam
 from curdnet_cli.finder.search import decide
 from curdnet_cli.finder.verdict import Kept, Verdict
 

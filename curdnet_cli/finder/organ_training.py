@@ -11,10 +11,10 @@ import numpy as np
 import torch
 
 from curdnet_cli.finder.augmentation import augment
-from curdnet_cli.finder.calibrating import ScoredExam
 from curdnet_cli.finder.labels import LabelledView, organ_of
 from curdnet_cli.finder.network import LesionFinder, linear
 from curdnet_cli.finder.organs import deepest, likeness, organ_inputs
+from curdnet_cli.finder.scored_exams import ScoredExam
 from curdnet_cli.finder.sightings import view_embedding
 from curdnet_cli.finder.strangers import deep_scan, no_scan
 from curdnet_cli.model.familiarity import conformal_limit

@@ -16,7 +16,7 @@ from curdnet_cli.finder.measures import measure
 from curdnet_cli.finder.network import LesionFinder
 from curdnet_cli.finder.opinion import SecondOpinion
 from curdnet_cli.finder.spots import Spot, box_features, find_spots, with_calipers
-from curdnet_cli.finder.tissue import Tissue, flare, read_tissue, resized, split_views, view_at
+from curdnet_cli.finder.tissue import Tissue, flare, read_tissue, resized, split_views
 from curdnet_cli.imaging.calipers import Cross, PixelBox
 from curdnet_cli.model.threads import map_in_threads
 
@@ -121,13 +121,21 @@ def score_point(finder: LesionFinder, frame: Frame, point: tuple[float, float]) 
     """Its one sighting is what lies at the point, which is in the frame's pixels."""
     name, index, picture = frame
     tissue = read_tissue(picture)
-    view = view_at(tissue, point[0])
-    pixels = resized(view.pixels, finder.encoder.size)
-    features = finder.encoder(torch.tensor(pixels)[None])[0]
+    view, pixels, features = encode_view(finder, tissue, point[0])
     (spot,) = spots_of(finder, features, pixels, at=view.fractions(point).clip(0, 0.999))
     seen = [_sighting(finder, view, features, spot, picture.size)]
     whole = view_embedding(finder, features), flare(tissue.pixels), tissue.marks.crosses
     return ScoredFrame(name, index, seen, tissue.appearance, 0.0, *whole)
+
+
+def encode_view(
+    finder: LesionFinder, tissue: Tissue, x: float
+) -> tuple[Tissue, np.ndarray, Tensor]:
+    """The view that lies nearest to this column of the frame, its grey levels and its features."""
+    *others, last = split_views(tissue)
+    view = next((view for view in others if x < view.window[2]), last)
+    pixels = resized(view.pixels, finder.encoder.size)
+    return view, pixels, finder.encoder(torch.tensor(pixels)[None])[0]
 
 
 def _sighting(

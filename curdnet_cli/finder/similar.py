@@ -7,14 +7,14 @@ import torch
 from PIL import Image
 
 from curdnet_cli.finder.network import LesionFinder
+from curdnet_cli.finder.sightings import encode_view
 from curdnet_cli.finder.spots import box_features
-from curdnet_cli.finder.tissue import read_tissue, resized, view_at
+from curdnet_cli.finder.tissue import read_tissue
 
 
 def embed_lesion(finder: LesionFinder, frame: Image.Image, box: Sequence[int]) -> np.ndarray:
     """It needs only a box in the frame's pixels, so a lesion that a reader drew has one too."""
-    view = view_at(read_tissue(frame), (box[0] + box[2]) / 2)
-    features = finder.encoder(torch.tensor(resized(view.pixels, finder.encoder.size))[None])[0]
+    view, _, features = encode_view(finder, read_tissue(frame), (box[0] + box[2]) / 2)
     left, top, right, bottom = view.fractions(box).tolist()
     return lesion_embedding(
         finder, box_features(features.cpu().numpy(), (left, top, right, bottom))

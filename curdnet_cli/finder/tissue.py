@@ -67,12 +67,6 @@ def split_views(tissue: Tissue) -> list[Tissue]:
     return views
 
 
-def view_at(tissue: Tissue, x: float) -> Tissue:
-    """The view that lies nearest to this column of the frame."""
-    *others, last = split_views(tissue)
-    return next((view for view in others if x < view.window[2]), last)
-
-
 def _seam(pixels: np.ndarray) -> int | None:
     """The column near the middle at which a black gap or a straight edge cuts every layer."""
     height, width = pixels.shape

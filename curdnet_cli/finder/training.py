@@ -11,13 +11,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from curdnet_cli.corpus.cases import OutlinedScan
-from curdnet_cli.finder.calibrating import ScoredExam, calibrate, score_val
+from curdnet_cli.finder.calibrating import calibrate
 from curdnet_cli.finder.descriptors import fit_descriptors, said_of
 from curdnet_cli.finder.growing import better_finder
 from curdnet_cli.finder.labels import Example, LabelledExam, has_lesion, organ_of, scan_key
 from curdnet_cli.finder.losses import Targets, finder_loss
 from curdnet_cli.finder.network import LesionFinder
 from curdnet_cli.finder.opinion import SecondOpinion
+from curdnet_cli.finder.scored_exams import ScoredExam, score_suspected, score_val
 from curdnet_cli.finder.settings import FinderSettings
 from curdnet_cli.finder.tuned_file import starting_finder
 from curdnet_cli.finder.views import Bag, ViewStore
@@ -98,12 +99,14 @@ def train_finder(
             finder, examples, held_out, lambda: fit(deepcopy(finder)), score, rival
         )
 
-    def lesions(part: Sequence[Example]) -> list[ScoredExam]:
+    def lesions(part: Sequence[Example], guide: SecondOpinion | None = None) -> list[ScoredExam]:
         known = [one for one in part if kept.knows(organ_of(one)) and has_lesion(one)]
+        if guide:
+            return score_suspected(kept, known, mask_box, guide, progress)
         return score_val(kept, known, mask_box, None, progress)
 
     richest = sorted(outlined, key=lambda scan: (-len(said_of(scan)), scan_key(scan)))
-    reported, drawn = lesions(train), lesions(richest[:_MOST_DESCRIBED])
+    reported, drawn = lesions(train, opinion), lesions(richest[:_MOST_DESCRIBED])
     fit_descriptors(kept, reported + drawn, seen.get(kept) or lesions(held_out), progress)
     return TrainedFinder(kept, reported)
 

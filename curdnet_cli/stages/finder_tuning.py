@@ -12,7 +12,7 @@ from safetensors.torch import save_file
 from curdnet_cli.corpus.cases import Dataset, OutlinedScan
 from curdnet_cli.errors import CurdnetError
 from curdnet_cli.finder.adapters import add_adapters
-from curdnet_cli.finder.calibrating import ScoredExam, calibrate, score_val
+from curdnet_cli.finder.calibrating import calibrate
 from curdnet_cli.finder.descriptors import fit_descriptors, said_of
 from curdnet_cli.finder.labels import (
     LabelledExam,
@@ -24,6 +24,7 @@ from curdnet_cli.finder.labels import (
 from curdnet_cli.finder.mark_training import train_caliper_detector
 from curdnet_cli.finder.network import LesionFinder
 from curdnet_cli.finder.organ_training import MOST_VIEWS, fit_organ_head
+from curdnet_cli.finder.scored_exams import ScoredExam, score_val
 from curdnet_cli.finder.tuned_file import read_tuned, write_heads, write_tuned
 from curdnet_cli.finder.tuning import Tuning
 from curdnet_cli.model.hardware import Hardware

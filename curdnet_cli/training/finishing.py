@@ -1,6 +1,6 @@
 """What a bundle holds besides the trained network."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,13 +29,14 @@ def finished_bundle(setup: Setup, progress: Progress, encoders: Path | None) -> 
     """Add the bank, the phrasebook and the finder from train, and their limits from val."""
     train, moments, embeddings = setup.splits["train"], Moments(), []
     keys = set(setup.parent.familiarity.seen.tolist()) if setup.parent else set()  # type: ignore[union-attr]
-    pending = []
+    pending, logits = [], dict[int, torch.Tensor]()
     for count, encoding in enumerate(
         encodings(setup, train, "Building the case bank", progress), 1
     ):
         pending.append(encoding.descriptions)
         embeddings.append(encoding.embedding)
         keys.update(encoding.keys)
+        logits |= encoding.frame_findings
         if len(pending) == 256 or count == len(train):
             moments.add(torch.cat(pending))
             pending.clear()
@@ -47,7 +48,8 @@ def finished_bundle(setup: Setup, progress: Progress, encoders: Path | None) -> 
     familiarity = familiarity.calibrated(
         [(encoding.descriptions, encoding.organs) for encoding in held_out]
     )
-    trained, bank = _lesion_finder(setup, held_out, progress, encoders), None
+    logits |= {key: own for one in held_out for key, own in one.frame_findings.items()}
+    trained, bank = _lesion_finder(setup, logits, progress, encoders), None
     if setup.settings.matcher.enabled:
         bank = Bank(
             distinct_reports(setup),
@@ -68,8 +70,9 @@ def finished_bundle(setup: Setup, progress: Progress, encoders: Path | None) -> 
 
 
 def _lesion_finder(
-    setup: Setup, held_out: Sequence[CaseEncoding], progress: Progress, encoders: Path | None
+    setup: Setup, logits: Mapping[int, torch.Tensor], progress: Progress, encoders: Path | None
 ) -> TrainedFinder | None:
+    """`logits` are CURDNet's for the frames that it has seen, by their keys."""
     settings, dataset = setup.settings, setup.dataset
     if not settings.finder.enabled:
         return None
@@ -81,8 +84,7 @@ def _lesion_finder(
     weights = "" if settings.finder.pretrained else " (random weights)"
     progress.note(f"Training the lesion finder on {settings.finder.backbone}{weights}")
     hardware, mask = setup.hardware, settings.image.mask_box
-    known = {key: logits for one in held_out for key, logits in one.frame_findings.items()}
-    opinion = second_opinion(setup.bundle.network.eval(), hardware, known)
+    opinion = second_opinion(setup.bundle.network.eval(), hardware, logits)
     return train_finder(
         exams,
         scans,

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 from curdnet_cli.corpus.cases import Case
-from curdnet_cli.finder.calibrating import ScoredExam, fit_decisions
+from curdnet_cli.finder.calibrating import fit_decisions
 from curdnet_cli.finder.calibration import Curve, Decision, FinderCalibration, Weights
 from curdnet_cli.finder.labels import LabelledExam
 from curdnet_cli.finder.measures import MEASURES
+from curdnet_cli.finder.scored_exams import ScoredExam
 from curdnet_cli.finder.search import decide
 from curdnet_cli.finder.sightings import ScoredFrame, Sighting
 from curdnet_cli.finder.spots import Spot

@@ -10,11 +10,11 @@ from PIL import Image
 
 from curdnet_cli.corpus.cases import OutlinedScan
 from curdnet_cli.errors import CurdnetError
-from curdnet_cli.finder.calibrating import ScoredExam
 from curdnet_cli.finder.descriptors import Record, fit_descriptors, lowest_limit
 from curdnet_cli.finder.measures import MEASURES, measure
 from curdnet_cli.finder.network import DescriptorHead, LesionFinder
 from curdnet_cli.finder.organs import recognise_organ
+from curdnet_cli.finder.scored_exams import ScoredExam
 from curdnet_cli.finder.search import find_lesions, sweep
 from curdnet_cli.finder.settings import TINY_FINDER, FinderSettings
 from curdnet_cli.finder.sightings import ScoredFrame, Sighting, score_frames

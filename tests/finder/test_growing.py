@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from curdnet_cli.corpus.cases import Case
-from curdnet_cli.finder.calibrating import ScoredExam
 from curdnet_cli.finder.calibration import Curve, Decision, FinderCalibration
 from curdnet_cli.finder.growing import better_finder
 from curdnet_cli.finder.labels import LabelledExam
+from curdnet_cli.finder.scored_exams import ScoredExam
 from tests.finder.test_decision import random_frames
 
 SHIPPED = Decision(other_organs=(Curve(state_from=0.3), Curve(state_from=2)))

@@ -11,6 +11,7 @@ from safetensors.torch import load, save
 from curdnet_cli.corpus.cases import OutlinedScan
 from curdnet_cli.demo.phantom import normal_tissue_box, with_calipers
 from curdnet_cli.errors import CurdnetError
+from curdnet_cli.finder import scored_exams
 from curdnet_cli.finder.calibration import Weights
 from curdnet_cli.finder.marks import find_marks
 from curdnet_cli.finder.network import LesionFinder
@@ -184,6 +185,26 @@ def test_curdnet_is_asked_without_the_calipers_and_heard_only_on_its_own_scanner
     assert chance(marked, -3) < chance(marked, 3)
     assert chance(foreign, -3) == chance(foreign, 3)
     assert find_marks(marked).crosses and not find_marks(shown[0]).crosses
+
+
+def test_a_long_exam_gives_its_lesion_from_the_frames_that_curdnet_suspects(
+    finder, exams, monkeypatch
+):
+    monkeypatch.setattr(scored_exams, "_MOST_FRAMES", 40)
+    normal = [exam.case for exam in exams if not exam.lesion][:19]
+    long, marked = [], set()
+    for exam in [exam for exam in exams if exam.lesion][:10]:
+        cases = [*normal, exam.case]
+        images, digests = zip(*((*c.images, *c.image_digests) for c in cases), strict=True)
+        long.append(replace(exam, case=replace(exam.case, images=images, image_digests=digests)))
+        marked.add(Image.open(images[-1]).convert("RGB").tobytes())
+
+    seen = scored_exams.score_suspected(
+        finder, long, None, lambda frame, _: float(frame.tobytes() in marked), Progress()
+    )
+    assert len(seen) == 10 > len(scored_exams.score_val(finder, long, None, None, Progress()))
+    for exam in seen:
+        assert len(exam.frames) == 4 and exam.frames[0].image == exam.example.case.images[-1]
 
 
 def test_a_point_on_a_lesion_outlines_it(finder, lesions):
