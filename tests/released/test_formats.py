@@ -2,8 +2,8 @@
 
 `v1/` was made from simulated scans. It holds a tiny model's run, a bundle that was trained with
 `lexicon.toml` and exported without its bank, the checkpoint of a training that was stopped after
-its first epoch, and two archives. `v2/` has a bundle with a lesion finder and its drafts, and `v2/`
-and `v3/` have an archive each.
+its first epoch, and two archives. `v2/` has a bundle with a lesion finder and its drafts, and `v4/`
+has two with a tuned finder, of which one holds past lesions. From `v2/` on, each has an archive.
 """
 
 import json
@@ -171,3 +171,15 @@ def test_a_bundle_with_a_tuned_finder_outlines_what_it_did():
         assert boxes == pytest.approx([edge for box in before["boxes"] for edge in box], abs=4)
         chances = {finding.finding: finding.probability for finding in draft.findings}
         assert chances["lesion"] == pytest.approx(before["probability"], abs=0.01)
+
+
+def test_a_bundle_with_past_lesions_finds_the_like_ones_that_it_did():
+    stored = Path(__file__).with_name("v4")
+    model = curdnet_cli.load(stored / "model_with_lesions")
+    for name, before in read_json(stored / "like_lesions.json").items():
+        images = [stored.with_name("v2") / "exams" / name]
+        (like,) = model.retrieve(images, 1, lesion=1)
+        assert (like.id, list(like.box)) == (before["id"], before["box"])
+        assert like.score == pytest.approx(before["score"], abs=0.01)
+        lesion = model.generate(images).lesions[0]
+        assert lesion.probability == pytest.approx(before["probability"], abs=0.01)
