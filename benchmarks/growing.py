@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from curdnet_cli.corpus.splits import deal
 from curdnet_cli.finder import sightings
@@ -49,8 +50,9 @@ def remember_frames() -> None:
         return pixels
 
     def features(encoder: TissueEncoder, pixels: Any) -> Any:
-        if hash(content := pixels.numpy().tobytes()) in scored:
-            return once(forward, content, encoder, pixels)
+        views = [(view.numpy().tobytes(), view[None]) for view in pixels]
+        if all(hash(content) in scored for content, _ in views):
+            return torch.cat([once(forward, content, encoder, view) for content, view in views])
         return forward(encoder, pixels)
 
     sightings.read_tissue = lambda frame: once(read, frame.tobytes(), frame)

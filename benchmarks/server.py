@@ -3,7 +3,7 @@
     python benchmarks/server.py runs/default scan1.png scan2.png
 
 The archive is temporary. Its reports are the model's own training reports and its embeddings are
-random, which costs the search the same as real ones.
+random, which costs the search the same as real ones. Every second case has a signed lesion.
 """
 
 import argparse
@@ -26,12 +26,14 @@ import httpx
 import numpy as np
 import psutil
 
+from curdnet_cli.archive.signed_lesions import SignedLesions
 from curdnet_cli.archive.store import Archive
 from curdnet_cli.drafting.drafter import Drafter
 from curdnet_cli.run.directory import MODEL, Run
 from curdnet_cli.text.sentences import split_clauses
 
 CLIENTS = 8
+BOX = {"image": 0, "frame": 0, "box": [10, 10, 40, 40]}
 
 
 def fill_archive(folder: Path, drafter: Drafter, width: int, count: int) -> None:
@@ -55,9 +57,13 @@ def fill_archive(folder: Path, drafter: Drafter, width: int, count: int) -> None
             outcome = (case_id, now[:7], organ, json.dumps(["signed", "unchanged"]))
             db.execute("INSERT INTO outcomes VALUES (?, ?, ?, ?)", outcome)
             db.execute("INSERT INTO image_digests VALUES (?, ?)", (case_id, case_id))
-            version = (case_id, now, exam_id, organ, report)
-            columns = "case_id, saved_at, exam_id, organ, report, version, signer"
-            db.execute(f"INSERT INTO versions ({columns}) VALUES (?, ?, ?, ?, ?, 1, 'A')", version)
+            boxes = [BOX] * (number % 2)
+            signed = (case_id, now, exam_id, organ, report, json.dumps(boxes))
+            columns = "case_id, saved_at, exam_id, organ, report, boxes, version, signer"
+            db.execute(f"INSERT INTO versions ({columns}) VALUES (?,?,?,?,?,?, 1, 'A')", signed)
+            if boxes:
+                lesion = random.standard_normal(drafter.finder.encoder.vit.embed_dim)
+                SignedLesions(archive, drafter.embedding_id).store(case_id, 1, [lesion])
             embedding = (case_id, drafter.id, vector.astype("<f4").tobytes())
             db.execute("INSERT INTO embeddings VALUES (?, ?, ?)", embedding)
 
@@ -107,7 +113,7 @@ def measure(url: str, drafter: Drafter, images: list[Path], repeats: int) -> dic
             answers = [over_http(client) for _ in range(5)]
         return sum(a.status_code != 201 or a.json()["report"] != report for a in answers)
 
-    report = in_python().report
+    report, organ = (draft := in_python()).report, draft.organ
     clause = max(split_clauses(report), key=len)
     queries = {
         "a clause": clause,
@@ -125,6 +131,8 @@ def measure(url: str, drafter: Drafter, images: list[Path], repeats: int) -> dic
             return median_ms([seconds(client.get, path, params=query) for _ in range(repeats)])
 
         similar = get_ms(f"api/cases/{case_id}/similar")
+        url_of_lesions, asked = f"api/cases/{case_id}/similar-lesions", BOX | {"organ": organ}
+        lesions = [seconds(client.post, url_of_lesions, json=asked) for _ in range(repeats)]
         search = {
             name: max(get_ms("api/cases", q=query), get_ms("api/past-cases", q=query))
             for name, query in queries.items()
@@ -138,6 +146,7 @@ def measure(url: str, drafter: Drafter, images: list[Path], repeats: int) -> dic
         "archive": {
             "cases": archived,
             "similar_ms": similar,
+            "similar_lesions_ms": median_ms(lesions),
             "search_ms": search,
             "slowest_over_python_draft": round(max(similar, *search.values()) / python, 2),
         },
@@ -155,8 +164,8 @@ def main() -> None:
     bundle = of_run if of_run.is_dir() else options.model
     drafter = Drafter.load(bundle)
     embedding = drafter.examine(options.images).embedding
-    if embedding is None or drafter.bank is None:
-        parser.error("the model needs its matcher and its case bank")
+    if embedding is None or drafter.bank is None or drafter.finder is None:
+        parser.error("the model needs its matcher, its case bank and its lesion finder")
     with tempfile.TemporaryDirectory() as folder:
         fill_archive(Path(folder), drafter, len(embedding), options.cases)
         start = time.perf_counter()

@@ -4,12 +4,19 @@ import threading
 
 import numpy as np
 
+from curdnet_cli.archive.database import Database
 from curdnet_cli.archive.store import Archive
 
 _OF_SIGNED_CASES = """
     SELECT s.case_id, vector FROM last_signed s
     LEFT JOIN embeddings e ON e.case_id = s.case_id AND model_id = ? {} ORDER BY sequence
 """
+
+
+def store_embedding(database: Database, case_id: str, key: str, values: np.ndarray) -> None:
+    """Nothing is stored for a case that has been deleted meanwhile."""
+    query = "REPLACE INTO embeddings SELECT id, ?, ? FROM cases WHERE id = ?"
+    database.write(query, key, values.astype("<f4").tobytes(), case_id)
 
 
 class Embeddings:
@@ -31,8 +38,7 @@ class Embeddings:
         return np.frombuffer(found[0], "<f4").copy() if found else None
 
     def store(self, case_id: str, vector: np.ndarray) -> None:
-        query = "REPLACE INTO embeddings SELECT id, ?, ? FROM cases WHERE id = ?"
-        self._database.write(query, self._model_id, vector.astype("<f4").tobytes(), case_id)
+        store_embedding(self._database, case_id, self._model_id, vector)
         self.refresh(case_id)
 
     def refresh(self, case_id: str) -> None:

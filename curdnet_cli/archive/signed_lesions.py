@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from curdnet_cli.archive.embeddings import store_embedding
 from curdnet_cli.archive.records import LesionBox
 from curdnet_cli.archive.store import Archive
 
@@ -33,9 +34,7 @@ class SignedLesions:
         return (rows[0]["version"], json.loads(rows[0]["boxes"])) if rows else (0, [])
 
     def store(self, case_id: str, version: int, embeddings: Sequence[np.ndarray]) -> None:
-        query = "REPLACE INTO embeddings SELECT id, ?, ? FROM cases WHERE id = ?"
-        matrix = np.array(embeddings, "<f4").tobytes()
-        self._database.write(query, f"{self._key}{version}", matrix, case_id)
+        store_embedding(self._database, case_id, f"{self._key}{version}", np.array(embeddings))
 
     def nearest(
         self, embedding: np.ndarray, organ: str, k: int

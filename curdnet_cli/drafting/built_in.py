@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from curdnet_cli.finder.search import LesionSearch, decide, sweep
 from curdnet_cli.finder.settings import FinderSettings
 from curdnet_cli.finder.sightings import ScoredFrame, score_frames
 from curdnet_cli.finder.tuned_file import SHIPPED_FINDER, starting_finder
+from curdnet_cli.imaging.calipers import is_measured
 from curdnet_cli.imaging.images import read_frame
 from curdnet_cli.imaging.labels import read_labels
 from curdnet_cli.model.hardware import Hardware
@@ -77,7 +79,7 @@ class BuiltInModel(Drafter[ScoredFrames]):
         frames = score_frames(self.finder, sweep([*images], self.mask_box), "", None)
         organ = recognise_organ(self.finder, frames)
         # The head knows a deep organ well, but a label tells breast from thyroid more surely.
-        if organ and len(named := _named_organs([*images][:_MOST_READ])) == 1:
+        if organ and len(named := _named_organs(frames)) == 1:
             return ScoredFrames(frames, next(iter(named & {*self.organs}), None), True)
         return ScoredFrames(frames, organ, False)
 
@@ -85,9 +87,13 @@ class BuiltInModel(Drafter[ScoredFrames]):
         return decide(self.finder, exam.encoding.frames, organ)
 
 
-def _named_organs(images: Sequence[Path]) -> set[str]:
+def _named_organs(frames: Sequence[ScoredFrame]) -> set[str]:
     """Only a breast exam has clock positions and armpits."""
-    screens = (read_labels(read_frame(path, 0, None, whole=True)) for path in images)
+    firsts = (next(own) for _, own in groupby(frames, lambda frame: frame.image))
+    screens = (
+        read_labels(read_frame(Path(x.image), x.index, None, whole=True), is_measured(x.crosses))
+        for x in islice(firsts, _MOST_READ)
+    )
     sites = {
         "mammary" if label.position or label.site == "armpit" else label.site
         for screen in screens

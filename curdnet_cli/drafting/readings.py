@@ -13,7 +13,7 @@ from pathlib import Path
 from curdnet_cli.errors import CurdnetError, Notice
 from curdnet_cli.finder.lesion import Crosses, Evidence, EvidenceKind, Lesion
 from curdnet_cli.imaging.body_parts import parts_named
-from curdnet_cli.imaging.calipers import Cross, PixelBox
+from curdnet_cli.imaging.calipers import Cross, PixelBox, is_measured
 from curdnet_cli.imaging.exam import ExamFiles
 from curdnet_cli.imaging.images import Box, read_frame
 from curdnet_cli.imaging.label_words import Label
@@ -174,7 +174,7 @@ def _read_frame(
     """Add what is typed and measured on the one frame that these lesions are on."""
     first = readings[0]
     frame = read_frame(Path(first.lesion.image), first.lesion.frame, mask, whole=True)
-    screen = read_labels(frame, measured=len(found) > 1)
+    screen = read_labels(frame, is_measured(found))
     if first.tags.seam is not None:
         screen = replace(screen, middle=first.tags.seam, has_two_views=True)
     crosses = [

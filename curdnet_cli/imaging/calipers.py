@@ -1,6 +1,7 @@
 """Where the scan and the calipers lie on a frame."""
 
 import math
+from collections.abc import Sized
 from dataclasses import dataclass
 
 import cv2
@@ -21,6 +22,10 @@ class Cross:
 
 def distance(a: Cross, b: Cross, spacing: tuple[float, float] = (1, 1)) -> float:
     return math.hypot((a.x - b.x) * spacing[0], (a.y - b.y) * spacing[1])
+
+
+def is_measured(crosses: Sized) -> bool:
+    return len(crosses) > 1
 
 
 def scan_box(grey: np.ndarray) -> PixelBox:

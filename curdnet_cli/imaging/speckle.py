@@ -22,8 +22,8 @@ def is_scan(frame: Image.Image) -> bool:
     grey = np.asarray(small.convert("L"), dtype=np.float32)
     if min(grey.shape) < 3 * _BLOCK + 2:  # too few squares to judge by, unless it is blank
         return bool(grey.std() > _BLACK)
-    lit = np.asarray(small)[grey > _BLACK]
-    on_screen = 0 < len(lit) < 0.75 * grey.size and np.median(np.ptp(lit, axis=1)) < _TINT
+    tints = np.ptp(np.stack([*map(np.asarray, small.split())]), axis=0)[grey > _BLACK]
+    on_screen = 0 < len(tints) < 0.75 * grey.size and np.median(tints) < _TINT
     # It may have been saved on its side.
     return any(_has_speckle(turned, bool(on_screen)) for turned in (grey, grey.T))
 

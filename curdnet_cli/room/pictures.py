@@ -2,7 +2,7 @@
 
 import io
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -41,21 +41,27 @@ def own_picture(path: Path, frame: int) -> bytes:
         return _png(read_frame(path, frame, whole=True))
 
 
-@cached(TTLCache(maxsize=64 * 2**20, ttl=600, getsizeof=len), lock=threading.Lock())
-def past_picture(path: Path, frame: int, mask: Box | None, box: tuple[int, ...] | None) -> bytes:
+def past_picture(path: Path, frame: int, mask: Box | None, box: Sequence[int] | None) -> bytes:
     """Another patient's frame, with the scan alone and no text that could name them.
 
     A `box` is drawn on it.
     """
+    hidden = _without_text(path, frame, mask)
+    if not box:
+        return hidden
+    picture = Image.open(io.BytesIO(hidden))
+    width, (left, top, right, bottom) = 1 + max(picture.size) // 200, box
+    corners = [(left, top), (right, top), (right, bottom), (left, bottom)]
+    ImageDraw.Draw(picture).polygon(corners, outline="orange", width=width)
+    return _png(picture)
+
+
+@cached(TTLCache(maxsize=64 * 2**20, ttl=600, getsizeof=len), lock=threading.Lock())
+def _without_text(path: Path, frame: int, mask: Box | None) -> bytes:
     with _hiding:
         with _reading():
             picture = read_frame(path, frame, mask)
-        picture = scan_only(picture)
-    if box:
-        width, (left, top, right, bottom) = 1 + max(picture.size) // 200, box
-        corners = [(left, top), (right, top), (right, bottom), (left, bottom)]
-        ImageDraw.Draw(picture).polygon(corners, outline="orange", width=width)
-    return _png(picture)
+        return _png(scan_only(picture))
 
 
 def _png(picture: Image.Image) -> bytes:

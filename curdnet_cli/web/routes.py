@@ -298,7 +298,7 @@ def _shown(room: ReadingRoom, who: Person, case: PastCase) -> ShownCase:
 
 
 def _past_image(room: ReadingRoom, path: Path, frame: int, box: list[int] | None) -> Response:
-    png = past_picture(path, frame, room.drafter.mask_box, tuple(box) if box else None)
+    png = past_picture(path, frame, room.drafter.mask_box, box)
     return Response(png, media_type="image/png")
 
 

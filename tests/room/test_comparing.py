@@ -85,9 +85,11 @@ def test_a_box_outside_the_frame_and_a_model_with_no_finder_are_refused(open_api
 
 
 def test_a_prepared_case_finds_its_past_images_ready(api, scans, monkeypatch):
-    pictures.past_picture.cache_clear()
+    pictures._without_text.cache_clear()
     case = api.draft(scans[0])
     assert api.post(f"/api/cases/{case['id']}/prepare").status_code == 204
     monkeypatch.setattr(pictures, "scan_only", lambda _: pytest.fail("It was not prepared."))
     urls = [url for past in api.results(f"cases/{case['id']}/similar") for url in past["images"]]
     assert len(urls) >= 5 and all(pixels(api.get(url)).any() for url in urls)
+    boxed = pixels(api.get(f"{urls[0]}&box=40&box=40&box=80&box=80"))
+    assert boxed[40, 60].tolist() == [255, 165, 0] != pixels(api.get(urls[0]))[40, 60].tolist()
