@@ -125,6 +125,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "neighbours": 192,
         "neighbour_temperature": 1.5,
         "case_weight": 0.4,
+        "recall_weight": 1.4,
         "sampler": "echodice-mild",
         "train_crop": 0.8,
         "epochs": 9,
