@@ -113,7 +113,8 @@ def measure(url: str, drafter: Drafter, images: list[Path], repeats: int) -> dic
             answers = [over_http(client) for _ in range(5)]
         return sum(a.status_code != 201 or a.json()["report"] != report for a in answers)
 
-    report, organ = (draft := in_python()).report, draft.organ
+    draft = in_python()
+    report, organ = draft.report, draft.organ
     clause = max(split_clauses(report), key=len)
     queries = {
         "a clause": clause,

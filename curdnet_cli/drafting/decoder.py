@@ -87,11 +87,6 @@ class ReportDecoder:
             choices.append(Decoded(report, pool, probabilities, cut))
         return choices
 
-    def likely(self, encoding: CaseEncoding, organ: str) -> Pool:
-        """Writing is slow, so the generator is asked only if the matcher has no reports to give."""
-        found = self._neighbours(encoding, organ)
-        return found or self.decode([encoding], [organ], "consensus")[0].pool
-
     def informed(
         self, decoded: Decoded, organ: str, lesion: float, sides: Collection[str | None]
     ) -> Decoded:
@@ -110,13 +105,14 @@ class ReportDecoder:
         drawn = Counter(map(tuple, samples))
         candidates = [self._candidate(tokens, organ) for tokens in drawn]
         weights = np.array(list(drawn.values())) / len(samples)
-        if neighbours := self._neighbours(encoding, organ):
+        if neighbours := self.neighbours(encoding, organ):
             candidates += neighbours.candidates
             share = self.settings.sample_weight
             weights = np.concatenate([weights * share, neighbours.weights * (1 - share)])
         return Pool(candidates, weights / weights.sum())
 
-    def _neighbours(self, encoding: CaseEncoding, organ: str) -> Pool | None:
+    def neighbours(self, encoding: CaseEncoding, organ: str) -> Pool | None:
+        """The past reports that the matcher finds likeliest, if the model holds any."""
         matcher, settings, embedding = self.network.matcher, self.settings, encoding.embedding
         if not (matcher and self.distinct) or embedding is None:
             return None

@@ -69,11 +69,10 @@ class Exam(Generic[Encoding]):
 class Assessment:
     """All that is known of an exam before a word is chosen."""
 
+    exam: Exam
     organ: str
-    likely: Pool | None
-    """The reports that CURDNet expects. The built-in model has none."""
     decoded: Decoded | None
-    """What it has written, for a draft that is not grounded."""
+    """What CURDNet has written, for a draft that is not grounded."""
     reading: ExamReading
     settled: Settled
     warnings: list[Notice]
@@ -180,7 +179,7 @@ class Drafter(ABC, Generic[Encoding]):
             warnings.append(notices.other_organ(organ, seen or "another organ"))
         if search is None:
             warnings.append(notices.NO_FINDER if self._sees_lesions(organ) else notices.NO_FINDINGS)
-        return Assessment(organ, self._likely(exam, organ), decoded, reading, settled, warnings)
+        return Assessment(exam, organ, decoded, reading, settled, warnings)
 
     def find_lesions(
         self, images: Sequence[Path], organ: str, opinion: SecondOpinion | None = None
@@ -202,7 +201,7 @@ class Drafter(ABC, Generic[Encoding]):
         organ, settled = assessment.organ, assessment.settled
         if not self._sees_lesions(organ):
             return self.empty_draft(organ, assessment.warnings, options)
-        empty = self.writer.new_list(organ, options.language, assessment.likely)
+        empty = self.writer.new_list(organ, options.language, self._likely(assessment))
         exam = list_exam(replace(empty, history=options.history), assessment.reading, settled)
         written = self.writer.write(exam, settled.probabilities[LESION])
         exam = written.exam_list
@@ -297,7 +296,8 @@ class Drafter(ABC, Generic[Encoding]):
     def _sees_lesions(self, organ: str) -> bool:
         return bool(self.finder and self.finder.knows(organ))
 
-    def _likely(self, exam: Exam[Encoding], organ: str) -> Pool | None:
+    def _likely(self, assessment: Assessment) -> Pool | None:
+        """The reports that a grounded draft takes its layout from."""
         return None
 
     def _decode(

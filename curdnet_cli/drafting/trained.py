@@ -83,8 +83,12 @@ class TrainedModel(Drafter[CaseEncoding]):
         opinion = second_opinion(self.network, self.hardware, exam.encoding.frame_findings)
         return self.find_lesions(exam.scans, organ, opinion)
 
-    def _likely(self, exam: Exam[CaseEncoding], organ: str) -> Pool:
-        return self.decoder.likely(exam.encoding, organ)
+    def _likely(self, assessment: Assessment) -> Pool:
+        """Writing is slow, so the generator is asked only if the matcher has no reports to give."""
+        encoding, organ = assessment.exam.encoding, assessment.organ
+        if neighbours := self.decoder.neighbours(encoding, organ):
+            return neighbours
+        return (assessment.decoded or self.decoder.decode([encoding], [organ], "consensus")[0]).pool
 
     def _decode(
         self, exams: Sequence[Exam[CaseEncoding]], organs: Sequence[str], decode: str

@@ -14,11 +14,7 @@ import numpy as np
 
 from curdnet_cli.finder.calibration import LONG_EXAM, Curve, Decision, FinderCalibration, Weights
 from curdnet_cli.finder.evidence import gather_evidence
-from curdnet_cli.finder.labels import (
-    LabelledExam,
-    has_lesion,
-    organ_of,
-)
+from curdnet_cli.finder.labels import LabelledExam, has_lesion, organ_of
 from curdnet_cli.finder.network import LesionFinder
 from curdnet_cli.finder.scored_exams import ScoredExam
 from curdnet_cli.finder.search import exam_distance
